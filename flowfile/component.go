@@ -17,6 +17,7 @@ type Component struct {
 	Schedule      string
 	Relationships []Relationship
 	IsService     bool
+	PrimaryOnly   bool
 	Input         Input
 
 	migrate     func(map[string]string, Origin)
@@ -61,7 +62,7 @@ func Define[C any](spec Spec[C]) *Component {
 	component := &Component{
 		Type: spec.Type, Aliases: spec.Aliases, Doc: spec.Doc, Tags: spec.Tags, Differences: spec.Differences,
 		Writes: spec.Writes, Stateful: spec.Stateful, Schedule: spec.Schedule, Relationships: spec.Relationships,
-		Input: InputRequired, migrate: spec.Migrate,
+		Input: InputRequired, PrimaryOnly: spec.PrimaryOnly, migrate: spec.Migrate,
 	}
 	if spec.Each == nil && spec.Batch == nil {
 		component.Input = InputForbidden

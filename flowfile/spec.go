@@ -63,6 +63,8 @@ type Spec[C any] struct {
 	Overlaps bool
 	// Serial keeps the processor to one task, whatever the flow asks for.
 	Serial bool
+	// PrimaryOnly keeps the processor to the primary node of a cluster, whatever the flow asks for.
+	PrimaryOnly bool
 	// Resumable says that an input interrupted after a [Tx.Checkpoint] can go on from [File.Progress].
 	Resumable bool
 
