@@ -16,6 +16,7 @@ import (
 	"github.com/millrace/millrace/processors/http"
 	"github.com/millrace/millrace/processors/json"
 	"github.com/millrace/millrace/processors/kafka"
+	"github.com/millrace/millrace/processors/kerberos"
 	"github.com/millrace/millrace/processors/lookup"
 	"github.com/millrace/millrace/processors/notify"
 	"github.com/millrace/millrace/processors/parquet"
@@ -42,6 +43,7 @@ func All() []*flowfile.Component {
 		http.Components(),
 		json.Components(),
 		kafka.Components(),
+		kerberos.Components(),
 		lookup.Components(),
 		notify.Components(),
 		parquet.Components(),
