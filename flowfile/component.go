@@ -19,6 +19,8 @@ type Component struct {
 	IsService     bool
 	PrimaryOnly   bool
 	Input         Input
+	// Extension is set, and nothing else is, in what [Extend] returns.
+	Extension any
 
 	migrate     func(map[string]string, Origin)
 	instantiate func() (*Instance, []*Property)

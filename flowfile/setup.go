@@ -31,6 +31,8 @@ type Setup struct {
 	// Peer, which may be nil, returns the service of a type, in any group, whose Address method gives address; or
 	// nil. It is for reading the settings of a server that NiFi would reach by its port, and starts nothing.
 	Peer func(typeName, address string) any
+	// Extensions are the values that the engine's families gave to [Extend].
+	Extensions []any
 
 	instance *Instance
 	report   Report

@@ -10,6 +10,9 @@ import (
 func TestEveryDeclarationIsComplete(t *testing.T) {
 	owners := map[string]string{}
 	for _, component := range All() {
+		if component.Extension != nil {
+			continue
+		}
 		name := component.Name()
 		for _, alias := range append([]string{name}, component.Aliases...) {
 			key := strings.ToLower(flowfile.ShortType(alias))

@@ -21,6 +21,7 @@ func componentsCommand() *cobra.Command {
 		Args:  needs("at most one name", 0, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			all, out := componentsOf(cmd), cmd.OutOrStdout()
+			all = slices.DeleteFunc(all, func(c *flowfile.Component) bool { return c.Extension != nil })
 			slices.SortFunc(all, func(a, b *flowfile.Component) int { return strings.Compare(a.Name(), b.Name()) })
 			if len(args) == 0 {
 				return listComponents(out, all, asJSON)

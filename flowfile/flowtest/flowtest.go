@@ -50,6 +50,11 @@ func Service(name string, component *flowfile.Component, properties Props) Optio
 	}
 }
 
+// With adds components that the flow does not name, such as a family that brings a database driver.
+func With(components ...*flowfile.Component) Option {
+	return func(s *setup) { s.components = append(s.components, components...) }
+}
+
 // Version has the processor and its services come from a NiFi version, such as "1.28.1".
 func Version(version string) Option { return func(s *setup) { s.version = version } }
 

@@ -248,10 +248,31 @@ func (c *Column) irregularTemporal(text []byte) record.Value {
 	return c.Admit(record.StringBytes(text))
 }
 
-// temporalType keeps milliseconds where they suffice, as NiFi does, and otherwise microseconds.
-func temporalType(kind record.Kind, fractionDigits int) record.Type {
+// TemporalType keeps milliseconds where they suffice, as NiFi does, and otherwise microseconds.
+func TemporalType(kind record.Kind, fractionDigits int) record.Type {
 	if fractionDigits >= 0 && fractionDigits <= 3 {
 		return record.Type{Kind: kind, Scale: 3}
 	}
 	return record.Type{Kind: kind, Scale: 6}
 }
+
+// Present gives a value of the column's kind the form that the reading asks for. It serves drivers that receive
+// values and not text. The result may point into arena.
+func (c *Column) Present(v record.Value, arena *record.Arena) record.Value {
+	switch {
+	case v.Kind().IsTemporal():
+		return c.temporal(v, arena)
+	case v.Kind() == record.KindDecimal && (c.asText || c.open):
+		var buffer [80]byte
+		return c.decimal(arena.CopyBytes(v.AppendPlain(buffer[:0])), arena)
+	}
+	return v
+}
+
+// ArrayColumn describes a column of arrays.
+func ArrayColumn(name string, element Column) Column {
+	return Column{Name: name, Type: record.ArrayOf(element.Type), element: &element}
+}
+
+// Element describes the elements of an ArrayColumn.
+func (c *Column) Element() *Column { return c.element }

@@ -30,7 +30,13 @@ type Conn struct {
 type Numeric string
 
 // Kind tells which kind of server this is.
-func (c *Conn) Kind() Kind { return c.pool.kind }
+func (c *Conn) Kind() Kind { return c.pool.Kind() }
+
+// Driver is the one that made the connection.
+func (c *Conn) Driver() *Driver { return c.pool.driver }
+
+// Session is the driver's side of the connection, for what only that driver can do.
+func (c *Conn) Session() Session { return c.session }
 
 // Location is the session's time zone: UTC unless the URL names another.
 func (c *Conn) Location() *time.Location { return c.session.Location() }
@@ -52,12 +58,18 @@ func (c *Conn) Strings(ctx context.Context, query string, args ...any) ([][]stri
 
 // Begin opens a transaction. Outside one, each statement commits by itself.
 func (c *Conn) Begin(ctx context.Context) error {
+	if c.Driver().NoTransactions {
+		return nil
+	}
 	c.inTransaction = true
 	return c.session.Begin(ctx)
 }
 
 // Commit ends the transaction. If it fails and c is Broken, the outcome is unknown.
 func (c *Conn) Commit(ctx context.Context) error {
+	if c.Driver().NoTransactions {
+		return nil
+	}
 	err := c.session.Commit(ctx)
 	c.inTransaction = err != nil
 	return err
@@ -65,6 +77,9 @@ func (c *Conn) Commit(ctx context.Context) error {
 
 // Rollback abandons the transaction.
 func (c *Conn) Rollback(ctx context.Context) error {
+	if c.Driver().NoTransactions {
+		return nil
+	}
 	err := c.session.Rollback(ctx)
 	c.inTransaction = err != nil
 	return err

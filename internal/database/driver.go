@@ -9,10 +9,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/millrace/millrace/flowfile/record"
 )
 
 // Kind names a family of servers that share a protocol and a dialect.
@@ -28,9 +29,19 @@ const (
 // A Driver serves the URLs of one kind of server.
 type Driver struct {
 	Kind Kind
+	// Schemes are the words that may follow "jdbc:", in lower case.
+	Schemes []string
 	// Configure checks a URL without connecting. It receives the text after
 	// "jdbc:<scheme>:" and must not repeat that text in an error.
 	Configure func(address string, login Login) (Endpoint, error)
+
+	// Dialect is the dialect.Dialect of a driver from another package.
+	Dialect any
+	// Literal, if set, spells a value that is not null in place of Conn.Literal's standard SQL.
+	Literal func(v record.Value) string
+	// NoTransactions says that each statement takes effect by itself. Sessions are then never asked to
+	// Begin, Commit or Rollback, and writers keep no ledger.
+	NoTransactions bool
 }
 
 // Login is what the user set beside the URL.
@@ -38,6 +49,14 @@ type Login struct {
 	User, Password string
 	// Options are read like those of the URL, which take precedence.
 	Options map[string]string
+	// Kerberos is the identity to log in as, or nil. A driver that cannot use one refuses it.
+	Kerberos Kerberos
+}
+
+// Kerberos is an identity. A driver that uses one asserts the further methods that it needs, so that this package
+// links no Kerberos client.
+type Kerberos interface {
+	Principal() string
 }
 
 // An Endpoint is a checked URL.
@@ -71,11 +90,20 @@ type Statement interface {
 	Close(ctx context.Context) error
 }
 
-var drivers = map[string]Driver{
-	"postgresql": {PostgreSQL, configurePostgres},
-	"mysql":      {MySQL, configureMySQL},
-	"mariadb":    {MySQL, configureMySQL},
-	"sqlite":     {SQLite, configureSQLite},
+var builtIn = []*Driver{
+	{Kind: PostgreSQL, Schemes: []string{"postgresql"}, Configure: WithoutKerberos(configurePostgres)},
+	{Kind: MySQL, Schemes: []string{"mysql", "mariadb"}, Configure: WithoutKerberos(configureMySQL)},
+	{Kind: SQLite, Schemes: []string{"sqlite"}, Configure: WithoutKerberos(configureSQLite)},
+}
+
+// WithoutKerberos makes a driver's Configure refuse a Kerberos identity.
+func WithoutKerberos(configure func(string, Login) (Endpoint, error)) func(string, Login) (Endpoint, error) {
+	return func(address string, login Login) (Endpoint, error) {
+		if login.Kerberos != nil {
+			return Endpoint{}, &UnsupportedError{What: "Kerberos for this database", Hint: "log in with a password"}
+		}
+		return configure(address, login)
+	}
 }
 
 // UnsupportedError reports a URL that Java would accept but Millrace cannot serve.
@@ -92,16 +120,19 @@ func (e *UnsupportedError) Error() string {
 // Is makes the error match errors.ErrUnsupported.
 func (e *UnsupportedError) Is(target error) bool { return target == errors.ErrUnsupported }
 
-func driverFor(url string) (Driver, string, error) {
+func driverFor(url string, more []*Driver) (*Driver, string, error) {
 	parts := strings.SplitN(strings.TrimSpace(url), ":", 3)
 	if len(parts) < 3 || !strings.EqualFold(parts[0], "jdbc") || !isWord(parts[1]) {
-		return Driver{}, "", fmt.Errorf("the URL must look like %s", exampleURL)
+		return nil, "", fmt.Errorf("the URL must look like %s", exampleURL)
 	}
 	scheme := strings.ToLower(parts[1])
-	driver, ok := drivers[scheme]
-	if !ok {
-		known := strings.Join(slices.Sorted(maps.Keys(drivers)), ", ")
-		return Driver{}, "", &UnsupportedError{What: "jdbc:" + scheme, Hint: "there are drivers for " + known}
+	var known []string
+	for _, driver := range slices.Concat(builtIn, more) {
+		if slices.Contains(driver.Schemes, scheme) {
+			return driver, parts[2], nil
+		}
+		known = append(known, driver.Schemes...)
 	}
-	return driver, parts[2], nil
+	slices.Sort(known)
+	return nil, "", &UnsupportedError{What: "jdbc:" + scheme, Hint: "there are drivers for " + strings.Join(known, ", ")}
 }

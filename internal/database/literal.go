@@ -27,6 +27,8 @@ func (c *Conn) Literal(v record.Value, column record.Kind) string {
 	switch v = c.retyped(v, column); {
 	case v.IsNull():
 		return "NULL"
+	case c.Driver().Literal != nil:
+		return c.Driver().Literal(v)
 	case v.Kind() == record.KindTimestamp && c.Kind() == PostgreSQL:
 		return c.QuoteText(string(appendTemporal(nil, v)))
 	case v.Kind() == record.KindBytes && c.Kind() == PostgreSQL:
@@ -45,6 +47,8 @@ func (c *Conn) Literal(v record.Value, column record.Kind) string {
 func (c *Conn) QuoteText(text string) string {
 	quoted := "'" + strings.ReplaceAll(text, "'", "''") + "'"
 	switch {
+	case c.Driver().Literal != nil:
+		return c.Driver().Literal(record.String(text))
 	case !strings.ContainsAny(text, "\\\x00"):
 		return quoted
 	case c.Kind() == PostgreSQL:

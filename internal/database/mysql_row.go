@@ -112,11 +112,11 @@ func (f *mysqlField) recordType(tinyIntIsBool bool) record.Type {
 	case typeDate:
 		return record.KindDate.Type()
 	case typeTime:
-		return temporalType(record.KindTime, f.decimals)
+		return TemporalType(record.KindTime, f.decimals)
 	case typeDateTime:
-		return temporalType(record.KindLocalTimestamp, f.decimals)
+		return TemporalType(record.KindLocalTimestamp, f.decimals)
 	case typeTimestamp:
-		return temporalType(record.KindTimestamp, f.decimals)
+		return TemporalType(record.KindTimestamp, f.decimals)
 	case typeBit:
 		if f.length == 1 {
 			return record.KindBoolean.Type()

@@ -48,48 +48,48 @@ func configureMySQL(address string, login Login) (Endpoint, error) {
 		}
 		address = address[len(mode)+1:]
 	}
-	u, err := parseServerURL(address, "3306", login)
+	u, err := ParseServerURL(address, "3306", login)
 	if err != nil {
 		return Endpoint{}, err
 	}
-	o := u.options
+	o := u.Options
 	config := mysql.NewConfig()
-	config.Net, config.User, config.Passwd, config.DBName = "tcp", u.user, u.password, u.database
+	config.Net, config.User, config.Passwd, config.DBName = "tcp", u.User, u.Password, u.Database
 	config.Logger = &mysql.NopLogger{}
 	config.MaxAllowedPacket = 0 // Ask the server.
-	config.Timeout = o.duration("connectTimeout", time.Millisecond, defaultConnectTimeout)
-	config.MultiStatements = o.flag("allowMultiQueries", false)
-	config.ClientFoundRows = !o.flag("useAffectedRows", false)
-	collation := o.text("connectionCollation", "")
+	config.Timeout = o.Duration("connectTimeout", time.Millisecond, defaultConnectTimeout)
+	config.MultiStatements = o.Flag("allowMultiQueries", false)
+	config.ClientFoundRows = !o.Flag("useAffectedRows", false)
+	collation := o.Text("connectionCollation", "")
 	if collation != "" && (!isWord(collation) || !strings.HasPrefix(collation, "utf8mb4_")) {
-		o.refuse("connectionCollation", "a utf8mb4 collation")
+		o.Refuse("connectionCollation", "a utf8mb4 collation")
 	}
 	if err := config.Apply(mysql.Charset("utf8mb4", collation)); err != nil {
 		return Endpoint{}, err
 	}
 	s := &mysqlSettings{
-		hosts:          u.hosts,
+		hosts:          u.Hosts,
 		config:         config,
 		tls:            parseMySQLTLS(o),
 		zone:           parseMySQLZone(o),
-		createDatabase: o.flag("createDatabaseIfNotExist", false),
-		socketTimeout:  o.duration("socketTimeout", time.Millisecond, 0),
-		zeroDateIsNull: o.choice("zeroDateTimeBehavior", "exception", "exception", "convertToNull") == "convertToNull",
-		tinyIntIsBool:  o.flag("tinyInt1isBit", false),
+		createDatabase: o.Flag("createDatabaseIfNotExist", false),
+		socketTimeout:  o.Duration("socketTimeout", time.Millisecond, 0),
+		zeroDateIsNull: o.Choice("zeroDateTimeBehavior", "exception", "exception", "convertToNull") == "convertToNull",
+		tinyIntIsBool:  o.Flag("tinyInt1isBit", false),
 	}
-	o.choice("yearIsDateType", "false", "false")
-	if o.flag("jdbcCompliantTruncation", true) {
+	o.Choice("yearIsDateType", "false", "false")
+	if o.Flag("jdbcCompliantTruncation", true) {
 		// Without a strict mode the server cuts a value to fit and only warns.
 		s.setup = append(s.setup, "SET sql_mode = CONCAT_WS(',', NULLIF(@@sql_mode, ''), 'STRICT_ALL_TABLES')")
 	}
-	if variables := o.text("sessionVariables", ""); variables != "" {
+	if variables := o.Text("sessionVariables", ""); variables != "" {
 		s.setup = append(s.setup, "SET "+strings.ReplaceAll(variables, ";", ","))
 	}
-	return Endpoint{Target: u.target(), Dial: s.dial}, o.finish(mysqlJavaOnly)
+	return Endpoint{Target: u.Target(), Dial: s.dial}, o.Finish(mysqlJavaOnly)
 }
 
-func parseMySQLZone(o *options) *time.Location {
-	name := o.text("connectionTimeZone", o.text("serverTimezone", o.text("timezone", "UTC")))
+func parseMySQLZone(o *Options) *time.Location {
+	name := o.Text("connectionTimeZone", o.Text("serverTimezone", o.Text("timezone", "UTC")))
 	switch strings.ToUpper(name) {
 	case "SERVER", "DISABLE":
 		return nil
@@ -98,7 +98,7 @@ func parseMySQLZone(o *options) *time.Location {
 	}
 	zone, err := javatime.LegacyZone(name)
 	if err != nil {
-		o.refuse("connectionTimeZone (or serverTimezone)", "a zone like Europe/Paris, an offset like +02:00, SERVER or LOCAL")
+		o.Refuse("connectionTimeZone (or serverTimezone)", "a zone like Europe/Paris, an offset like +02:00, SERVER or LOCAL")
 	}
 	return zone
 }
@@ -116,13 +116,13 @@ type mysqlTLS struct {
 	minVersion uint16
 }
 
-func parseMySQLTLS(o *options) mysqlTLS {
+func parseMySQLTLS(o *Options) mysqlTLS {
 	// The older flags count only when sslMode is absent. Unlike Java's driver,
 	// an explicit useSSL=true never falls back to plain text.
 	mode := "PREFERRED"
-	useSSL := o.choice("useSSL", "", "true", "false")
-	required, verified := o.flag("requireSSL", false), o.flag("verifyServerCertificate", false)
-	trusted := o.flag("trustServerCertificate", false)
+	useSSL := o.Choice("useSSL", "", "true", "false")
+	required, verified := o.Flag("requireSSL", false), o.Flag("verifyServerCertificate", false)
+	trusted := o.Flag("trustServerCertificate", false)
 	switch {
 	case useSSL == "false":
 		mode = "DISABLED"
@@ -131,15 +131,15 @@ func parseMySQLTLS(o *options) mysqlTLS {
 	case required || useSSL == "true":
 		mode = "REQUIRED"
 	}
-	t := mysqlTLS{authority: o.text("serverSslCert", ""), minVersion: tls.VersionTLS12}
+	t := mysqlTLS{authority: o.Text("serverSslCert", ""), minVersion: tls.VersionTLS12}
 	if t.authority != "" && mode != "DISABLED" && !trusted {
 		mode = "VERIFY_CA"
 	}
-	t.mode = o.choice("sslMode", mode, "DISABLED", "PREFERRED", "REQUIRED", "VERIFY_CA", "VERIFY_IDENTITY", "disable", "trust", "verify-full")
+	t.mode = o.Choice("sslMode", mode, "DISABLED", "PREFERRED", "REQUIRED", "VERIFY_CA", "VERIFY_IDENTITY", "disable", "trust", "verify-full")
 	if same, ok := map[string]string{"disable": "DISABLED", "trust": "REQUIRED", "verify-full": "VERIFY_IDENTITY"}[t.mode]; ok {
 		t.mode = same
 	}
-	if o.text("tlsVersions", o.text("enabledTLSProtocols", o.text("enabledSslProtocolSuites", ""))) == "TLSv1.3" {
+	if o.Text("tlsVersions", o.Text("enabledTLSProtocols", o.Text("enabledSslProtocolSuites", ""))) == "TLSv1.3" {
 		t.minVersion = tls.VersionTLS13
 	}
 	return t

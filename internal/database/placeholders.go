@@ -1,6 +1,7 @@
 package database
 
 import (
+	"fmt"
 	"strconv"
 	"strings"
 )
@@ -103,4 +104,61 @@ func nestedCommentLength(text string) int {
 		}
 	}
 	return len(text)
+}
+
+// A Syntax says how a server's SQL quotes, so that a ? inside a literal, a name or a comment is left alone.
+type Syntax struct {
+	// BackslashEscapes makes \ protect the next character between quotes.
+	BackslashEscapes bool
+	// Brackets makes [name] a quoted name, as `name` and "name" always are.
+	Brackets bool
+	// NestedComments lets one /* comment */ stand inside another.
+	NestedComments bool
+	// HashComments makes # start a comment, as -- always does.
+	HashComments bool
+}
+
+// TokenLength measures the comment, literal, quoted name or single byte that text begins with.
+func (s Syntax) TokenLength(text string) int {
+	switch {
+	case strings.HasPrefix(text, "--"), text[0] == '#' && s.HashComments:
+		return lengthThrough(text, 1, "\n")
+	case strings.HasPrefix(text, "/*") && s.NestedComments:
+		return nestedCommentLength(text)
+	case strings.HasPrefix(text, "/*"):
+		return lengthThrough(text, 2, "*/")
+	case text[0] == '\'', text[0] == '"', text[0] == '`':
+		return quotedLength(text, s.BackslashEscapes)
+	case text[0] == '[' && s.Brackets:
+		return quotedLength("]"+text[1:], false)
+	}
+	return 1
+}
+
+// Fill replaces each ? by what spell makes of its argument, counted from 0. Without arguments it changes nothing.
+func (s Syntax) Fill(query string, args []any, spell func(i int, arg any) (string, error)) (string, error) {
+	if len(args) == 0 {
+		return query, nil
+	}
+	var out strings.Builder
+	count := 0
+	for rest := query; rest != ""; {
+		token := rest[:s.TokenLength(rest)]
+		rest = rest[len(token):]
+		if token == "?" {
+			if count++; count > len(args) {
+				continue
+			}
+			spelled, err := spell(count-1, args[count-1])
+			if err != nil {
+				return "", fmt.Errorf("argument %d: %w", count, err)
+			}
+			token = " " + spelled + " " // A minus sign must not join another and begin a comment.
+		}
+		out.WriteString(token)
+	}
+	if count != len(args) {
+		return "", argumentCountError(count, len(args))
+	}
+	return out.String(), nil
 }

@@ -28,6 +28,8 @@ type Attributes interface {
 type Config struct {
 	URL string
 	Login
+	// Drivers serve further schemes, beside those of PostgreSQL, MySQL and SQLite.
+	Drivers []*Driver
 	// ValidationQuery, if set, must succeed before a connection is lent.
 	ValidationQuery string
 	// MaxOpen limits the connections lent at one time, and MaxWait the wait for one.
@@ -53,7 +55,7 @@ var (
 // A Pool lends connections to one database. It connects only when asked to.
 type Pool struct {
 	config   Config
-	kind     Kind
+	driver   *Driver
 	endpoint Endpoint
 	lent     chan struct{} // nil without MaxOpen
 	life     context.Context
@@ -71,7 +73,7 @@ type pooled struct {
 
 // Open checks config and returns a pool, without connecting.
 func Open(config Config) (*Pool, error) {
-	driver, address, err := driverFor(config.URL)
+	driver, address, err := driverFor(config.URL, config.Drivers)
 	if err != nil {
 		return nil, err
 	}
@@ -79,7 +81,7 @@ func Open(config Config) (*Pool, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Pool{config: config, kind: driver.Kind, endpoint: endpoint}
+	p := &Pool{config: config, driver: driver, endpoint: endpoint}
 	p.life, p.end = context.WithCancel(context.Background())
 	if config.MaxOpen > 0 {
 		p.lent = make(chan struct{}, config.MaxOpen)
@@ -94,7 +96,10 @@ func Open(config Config) (*Pool, error) {
 func (p *Pool) Pool(Attributes) (*Pool, error) { return p, nil }
 
 // Kind tells which kind of server the URL names.
-func (p *Pool) Kind() Kind { return p.kind }
+func (p *Pool) Kind() Kind { return p.driver.Kind }
+
+// Driver is the one that serves the URL.
+func (p *Pool) Driver() *Driver { return p.driver }
 
 // Target names the server and the database. It is stable and holds no secret.
 func (p *Pool) Target() string { return p.endpoint.Target }
@@ -167,7 +172,7 @@ func (p *Pool) unreserve() {
 func (p *Pool) dial(ctx context.Context) (*pooled, error) {
 	session, err := p.endpoint.Dial(ctx)
 	if err != nil {
-		return nil, fmt.Errorf("connect to %s at %s: %w", p.kind, p.Target(), dialError{err})
+		return nil, fmt.Errorf("connect to %s at %s: %w", p.Kind(), p.Target(), dialError{err})
 	}
 	c := &pooled{session: session, opened: time.Now()}
 	if err := p.validate(ctx, c); err != nil {

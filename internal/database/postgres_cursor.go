@@ -101,11 +101,11 @@ func (c *postgresCursor) column(name string, oid uint32, modifier int) Column {
 	case pgtype.DateOID:
 		column.Type, column.Irregular = record.KindDate.Type(), true
 	case pgtype.TimeOID:
-		column.Type, column.Irregular = temporalType(record.KindTime, modifier), true
+		column.Type, column.Irregular = TemporalType(record.KindTime, modifier), true
 	case pgtype.TimestampOID:
-		column.Type, column.Irregular = temporalType(record.KindLocalTimestamp, modifier), true
+		column.Type, column.Irregular = TemporalType(record.KindLocalTimestamp, modifier), true
 	case pgtype.TimestamptzOID:
-		column.Type, column.Irregular = temporalType(record.KindTimestamp, modifier), true
+		column.Type, column.Irregular = TemporalType(record.KindTimestamp, modifier), true
 	default:
 		if elementOID := arrayElementOID(oid); elementOID != 0 {
 			element := c.column(name, elementOID, modifier)

@@ -23,16 +23,16 @@ const postgresJavaOnly = `adaptiveFetch adaptiveFetchMaximum adaptiveFetchMinimu
 	reWriteBatchedInserts sendBufferSize stringtype tcpKeepAlive tcpNoDelay unknownLength useUnicode`
 
 func configurePostgres(address string, login Login) (Endpoint, error) {
-	u, err := parseServerURL(address, "5432", login)
+	u, err := ParseServerURL(address, "5432", login)
 	if err != nil {
 		return Endpoint{}, err
 	}
-	o := u.options
+	o := u.Options
 	settings := postgresSettings(u)
-	connectTimeout := o.duration("loginTimeout", time.Second, o.duration("connectTimeout", time.Second, defaultConnectTimeout))
-	socketTimeout := o.duration("socketTimeout", time.Second, 0)
+	connectTimeout := o.Duration("loginTimeout", time.Second, o.Duration("connectTimeout", time.Second, defaultConnectTimeout))
+	socketTimeout := o.Duration("socketTimeout", time.Second, 0)
 	parameters := postgresParameters(o)
-	if err := o.finish(postgresJavaOnly); err != nil {
+	if err := o.Finish(postgresJavaOnly); err != nil {
 		return Endpoint{}, err
 	}
 	dial := func(ctx context.Context) (Session, error) {
@@ -44,7 +44,7 @@ func configurePostgres(address string, login Login) (Endpoint, error) {
 		if err != nil {
 			return nil, err
 		}
-		config.Password, config.RuntimeParams, config.ConnectTimeout = u.password, parameters, connectTimeout
+		config.Password, config.RuntimeParams, config.ConnectTimeout = u.Password, parameters, connectTimeout
 		config.DialFunc = dialWithTimeout(socketTimeout)
 		conn, err := pgconn.ConnectConfig(ctx, config)
 		if err != nil {
@@ -52,43 +52,43 @@ func configurePostgres(address string, login Login) (Endpoint, error) {
 		}
 		return newPostgresSession(ctx, conn)
 	}
-	return Endpoint{Target: u.target(), Dial: dial}, nil
+	return Endpoint{Target: u.Target(), Dial: dial}, nil
 }
 
 // postgresSettings writes where and how to connect in libpq's key='value' form.
-func postgresSettings(u serverURL) string {
+func postgresSettings(u ServerURL) string {
 	var settings strings.Builder
 	escape := strings.NewReplacer(`\`, `\\`, `'`, `\'`)
 	set := func(key, value string) { fmt.Fprintf(&settings, "%s='%s' ", key, escape.Replace(value)) }
 
 	var hosts, ports []string
-	for _, hostPort := range u.hosts {
-		host, port, _ := net.SplitHostPort(hostPort) // parseServerURL joined them.
+	for _, hostPort := range u.Hosts {
+		host, port, _ := net.SplitHostPort(hostPort) // ParseServerURL joined them.
 		hosts, ports = append(hosts, host), append(ports, port)
 	}
 	set("host", strings.Join(hosts, ","))
 	set("port", strings.Join(ports, ","))
-	set("dbname", u.database)
-	set("user", u.user)
+	set("dbname", u.Database)
+	set("user", u.User)
 
-	o := u.options
+	o := u.Options
 	const trustingFactory = "org.postgresql.ssl.NonValidatingFactory"
-	factory := o.choice("sslfactory", "", trustingFactory, "org.postgresql.ssl.DefaultJavaSSLFactory", "org.postgresql.ssl.LibPQFactory")
+	factory := o.Choice("sslfactory", "", trustingFactory, "org.postgresql.ssl.DefaultJavaSSLFactory", "org.postgresql.ssl.LibPQFactory")
 	mode := "prefer"
-	if o.flag("ssl", false) {
+	if o.Flag("ssl", false) {
 		mode = "verify-full"
 		if factory == trustingFactory {
 			mode = "require"
 		}
 	}
-	set("sslmode", o.choice("sslmode", mode, "disable", "allow", "prefer", "require", "verify-ca", "verify-full"))
+	set("sslmode", o.Choice("sslmode", mode, "disable", "allow", "prefer", "require", "verify-ca", "verify-full"))
 	for _, name := range []string{"sslrootcert", "sslcert", "sslkey", "sslpassword"} {
-		if value, ok := o.take(name); ok {
+		if value, ok := o.Take(name); ok {
 			set(name, value)
 		}
 	}
-	set("channel_binding", o.choice("channelBinding", "prefer", "disable", "prefer", "require"))
-	role := o.choice("targetServerType", "any", "any", "primary", "master", "secondary", "slave", "preferSecondary", "preferSlave")
+	set("channel_binding", o.Choice("channelBinding", "prefer", "disable", "prefer", "require"))
+	role := o.Choice("targetServerType", "any", "any", "primary", "master", "secondary", "slave", "preferSecondary", "preferSlave")
 	set("target_session_attrs", map[string]string{
 		"any": "any", "primary": "primary", "master": "primary", "secondary": "standby", "slave": "standby",
 		"preferSecondary": "prefer-standby", "preferSlave": "prefer-standby",
@@ -97,25 +97,25 @@ func postgresSettings(u serverURL) string {
 }
 
 // postgresParameters fixes every setting that changes how values are printed.
-func postgresParameters(o *options) map[string]string {
+func postgresParameters(o *Options) map[string]string {
 	parameters := map[string]string{
-		"application_name": o.text("ApplicationName", "Millrace"),
+		"application_name": o.Text("ApplicationName", "Millrace"),
 		"client_encoding":  "UTF8",
 		"DateStyle":        "ISO",
 	}
 	// Poolers such as PgBouncer refuse parameters they do not know, so the rest is sent only when asked for.
-	if value, ok := o.take("options"); ok {
+	if value, ok := o.Take("options"); ok {
 		parameters["options"] = strings.ReplaceAll(value, "-c+", "-c ")
 	}
-	if zone, ok := o.take("TimeZone"); ok {
+	if zone, ok := o.Take("TimeZone"); ok {
 		parameters["TimeZone"] = zone
 	} else if !strings.Contains(strings.ToLower(parameters["options"]), "timezone=") {
 		parameters["TimeZone"] = "UTC"
 	}
-	if value, ok := o.take("currentSchema"); ok {
+	if value, ok := o.Take("currentSchema"); ok {
 		parameters["search_path"] = value
 	}
-	if o.flag("readOnly", false) {
+	if o.Flag("readOnly", false) {
 		parameters["default_transaction_read_only"] = "on"
 	}
 	return parameters

@@ -24,7 +24,7 @@ type sqliteSession struct{ standardSession }
 
 func configureSQLite(address string, login Login) (Endpoint, error) {
 	path, query, _ := strings.Cut(address, "?")
-	o, err := parseOptions(query, login.Options)
+	o, err := ParseOptions(query, login.Options)
 	if err != nil {
 		return Endpoint{}, err
 	}
@@ -34,26 +34,26 @@ func configureSQLite(address string, login Login) (Endpoint, error) {
 	if path == "" {
 		path = ":memory:"
 	}
-	busyTimeout := o.duration("busy_timeout", time.Millisecond, sqliteBusyTimeout)
+	busyTimeout := o.Duration("busy_timeout", time.Millisecond, sqliteBusyTimeout)
 	parameters := url.Values{"_pragma": {"busy_timeout(" + strconv.FormatInt(busyTimeout.Milliseconds(), 10) + ")"}}
 	for name := range strings.FieldsSeq(sqlitePragmas) {
-		if value, ok := o.take(name); ok && isWord(value) {
+		if value, ok := o.Take(name); ok && isWord(value) {
 			parameters.Add("_pragma", name+"("+value+")")
 		} else if ok {
-			o.refuse(name, "a word or a number")
+			o.Refuse(name, "a word or a number")
 		}
 	}
 	if strings.HasPrefix(path, "file:") {
 		for name := range strings.FieldsSeq(sqliteURIOptions) {
-			if value, ok := o.take(name); ok {
+			if value, ok := o.Take(name); ok {
 				parameters.Set(name, value)
 			}
 		}
 	}
 	// A deferred transaction that reads before it writes fails at once when
 	// another writer came between; an immediate one waits its turn.
-	begin := "BEGIN " + o.choice("transaction_mode", "IMMEDIATE", "DEFERRED", "IMMEDIATE", "EXCLUSIVE")
-	if err := o.finish("user"); err != nil {
+	begin := "BEGIN " + o.Choice("transaction_mode", "IMMEDIATE", "DEFERRED", "IMMEDIATE", "EXCLUSIVE")
+	if err := o.Finish("user"); err != nil {
 		return Endpoint{}, err
 	}
 	connector, err := sqlite.NewConnector(path + "?" + parameters.Encode())

@@ -14,52 +14,55 @@ import (
 
 const exampleURL = "jdbc:postgresql://host:5432/database"
 
-// serverURL is the common form //user:password@host:port,host:port/database?options.
-type serverURL struct {
-	hosts          []string // each host:port
-	database       string
-	user, password string
-	options        *options
+// ServerURL is the common form //user:password@host:port,host:port/database?options.
+type ServerURL struct {
+	Hosts          []string // each host:port
+	Database       string
+	User, Password string
+	Options        *Options
 }
 
-// parseServerURL avoids net/url, which refuses host lists and quotes its input in errors.
-func parseServerURL(address, defaultPort string, login Login) (serverURL, error) {
+// ParseServerURL avoids net/url, which refuses host lists and quotes its input in errors.
+func ParseServerURL(address, defaultPort string, login Login) (ServerURL, error) {
 	location, query, _ := strings.Cut(address, "?")
-	options, err := parseOptions(query, login.Options)
+	options, err := ParseOptions(query, login.Options)
 	if err != nil {
-		return serverURL{}, err
+		return ServerURL{}, err
 	}
-	u := serverURL{options: options, user: login.User, password: login.Password}
+	u := ServerURL{Options: options, User: login.User, Password: login.Password}
 	authority, path := "", location
 	if rest, ok := strings.CutPrefix(location, "//"); ok {
 		authority, path, _ = strings.Cut(rest, "/")
 	}
 	if at := strings.LastIndexByte(authority, '@'); at >= 0 {
 		user, password, hasPassword := strings.Cut(authority[:at], ":")
-		u.user, authority = unescape(user, url.PathUnescape), authority[at+1:]
+		u.User, authority = unescape(user, url.PathUnescape), authority[at+1:]
 		if hasPassword {
-			u.password = unescape(password, url.PathUnescape)
+			u.Password = unescape(password, url.PathUnescape)
 		}
 	}
 	// A misplaced password would otherwise come back in "unknown database".
 	if strings.ContainsAny(path, "=@/") {
-		return serverURL{}, errors.New("the URL's database name holds '=', '@' or '/'; options follow a '?', and such characters need percent-encoding")
+		return ServerURL{}, errors.New("the URL's database name holds '=', '@' or '/'; options follow a '?', and such characters need percent-encoding")
 	}
-	u.database = unescape(path, url.PathUnescape)
+	u.Database = unescape(path, url.PathUnescape)
 	for host := range strings.SplitSeq(authority, ",") {
-		hostPort, err := withPort(host, defaultPort)
+		hostPort, err := WithPort(host, defaultPort)
 		if err != nil {
-			return serverURL{}, err
+			return ServerURL{}, err
 		}
-		u.hosts = append(u.hosts, hostPort)
+		u.Hosts = append(u.Hosts, hostPort)
 	}
-	u.user = options.text("user", u.user)
-	u.password = options.text("password", u.password)
+	u.User = options.Text("user", u.User)
+	u.Password = options.Text("password", u.Password)
 	return u, nil
 }
 
 // IsPasswordOption reports whether a URL option of this name holds a secret.
-func IsPasswordOption(name string) bool { return strings.HasSuffix(strings.ToLower(name), "password") }
+func IsPasswordOption(name string) bool {
+	name = strings.ToLower(name)
+	return strings.HasSuffix(name, "password") || strings.HasSuffix(name, "pwd")
+}
 
 // Secrets returns the passwords that a URL holds, as they are written in it.
 func Secrets(jdbcURL string) []string {
@@ -79,11 +82,13 @@ func Secrets(jdbcURL string) []string {
 	return secrets
 }
 
-func (u serverURL) target() string {
-	return strings.Join(u.hosts, ",") + "/" + u.database
+// Target is the URL without its secrets and options.
+func (u ServerURL) Target() string {
+	return strings.Join(u.Hosts, ",") + "/" + u.Database
 }
 
-func withPort(text, defaultPort string) (string, error) {
+// WithPort checks a host, and adds the default port if it has none.
+func WithPort(text, defaultPort string) (string, error) {
 	host, port, err := net.SplitHostPort(text)
 	if err != nil {
 		host, port = strings.Trim(text, "[]"), defaultPort
@@ -114,20 +119,29 @@ func unescape(text string, decode func(string) (string, error)) string {
 	return text
 }
 
-// options hands out a URL's settings, ignoring the case of their names, and
+// Options hands out a URL's settings, ignoring the case of their names, and
 // remembers which are left and the first that was malformed.
-type options struct {
+type Options struct {
 	values map[string]option
 	err    error
 }
 
 type option struct{ name, value string }
 
-func parseOptions(query string, defaults map[string]string) (*options, error) {
-	o := &options{values: map[string]option{}}
-	for name, value := range defaults {
-		o.values[strings.ToLower(name)] = option{name, value}
+// NewOptions holds settings that are parsed already. Of two with the same name, that of the later map counts.
+func NewOptions(layers ...map[string]string) *Options {
+	o := &Options{values: map[string]option{}}
+	for _, layer := range layers {
+		for name, value := range layer {
+			o.values[strings.ToLower(name)] = option{name, value}
+		}
 	}
+	return o
+}
+
+// ParseOptions reads name=value pairs with & between them.
+func ParseOptions(query string, defaults map[string]string) (*Options, error) {
+	o := NewOptions(defaults)
 	for pair := range strings.SplitSeq(query, "&") {
 		// URLs copied out of XML keep their &amp;.
 		name, value, hasValue := strings.Cut(strings.TrimPrefix(pair, "amp;"), "=")
@@ -144,29 +158,32 @@ func parseOptions(query string, defaults map[string]string) (*options, error) {
 	return o, nil
 }
 
-func (o *options) take(name string) (string, bool) {
+// Take removes an option and returns its value.
+func (o *Options) Take(name string) (string, bool) {
 	key := strings.ToLower(name)
 	found, ok := o.values[key]
 	delete(o.values, key)
 	return found.value, ok
 }
 
-func (o *options) text(name, fallback string) string {
-	if value, ok := o.take(name); ok {
+// Text takes an option of any value.
+func (o *Options) Text(name, fallback string) string {
+	if value, ok := o.Take(name); ok {
 		return value
 	}
 	return fallback
 }
 
-func (o *options) refuse(name, want string) {
+// Refuse notes a malformed option, for Finish to report.
+func (o *Options) Refuse(name, want string) {
 	if o.err == nil {
 		o.err = fmt.Errorf("URL option %s must be %s", name, want)
 	}
 }
 
-// choice returns the allowed value that matches apart from case, '_' and '-'.
-func (o *options) choice(name, fallback string, allowed ...string) string {
-	value, ok := o.take(name)
+// Choice returns the allowed value that matches apart from case, '_' and '-'.
+func (o *Options) Choice(name, fallback string, allowed ...string) string {
+	value, ok := o.Take(name)
 	if !ok {
 		return fallback
 	}
@@ -176,32 +193,34 @@ func (o *options) choice(name, fallback string, allowed ...string) string {
 			return candidate
 		}
 	}
-	o.refuse(name, "one of "+strings.Join(allowed, ", "))
+	o.Refuse(name, "one of "+strings.Join(allowed, ", "))
 	return fallback
 }
 
-func (o *options) flag(name string, fallback bool) bool {
-	value := o.choice(name, strconv.FormatBool(fallback), "true", "false", "yes", "no", "1", "0")
+// Flag takes an option that is true or false.
+func (o *Options) Flag(name string, fallback bool) bool {
+	value := o.Choice(name, strconv.FormatBool(fallback), "true", "false", "yes", "no", "1", "0")
 	return value == "true" || value == "yes" || value == "1"
 }
 
-func (o *options) duration(name string, unit, fallback time.Duration) time.Duration {
-	value, ok := o.take(name)
+// Duration takes an option that counts units of time.
+func (o *Options) Duration(name string, unit, fallback time.Duration) time.Duration {
+	value, ok := o.Take(name)
 	if !ok {
 		return fallback
 	}
 	count, err := strconv.ParseUint(value, 10, 31)
 	if err != nil {
-		o.refuse(name, "a whole number")
+		o.Refuse(name, "a whole number")
 	}
 	return time.Duration(count) * unit
 }
 
-// finish drops the options that only tune a Java driver, given as a list with
+// Finish drops the options that only tune a Java driver, given as a list with
 // spaces between, and refuses whatever else is left.
-func (o *options) finish(javaOnly string) error {
+func (o *Options) Finish(javaOnly string) error {
 	for name := range strings.FieldsSeq(javaOnly) {
-		o.take(name)
+		o.Take(name)
 	}
 	if o.err != nil || len(o.values) == 0 {
 		return o.err

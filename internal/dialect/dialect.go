@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+
+	"github.com/millrace/millrace/internal/database"
 )
 
 // A Dialect is one database's way of saying things. Implementations hold no state.
@@ -33,7 +35,7 @@ type Dialect interface {
 	JDBCType(t *Type) int
 }
 
-// Named returns the dialect of a kind of database, as package database names it.
+// Named returns the dialect of a kind of database that is always present, as package database names it.
 func Named(name string) (Dialect, error) {
 	for _, d := range []Dialect{Postgres{}, MySQL{}, SQLite{}} {
 		if d.Name() == name {
@@ -41,6 +43,15 @@ func Named(name string) (Dialect, error) {
 		}
 	}
 	return nil, fmt.Errorf("writing to %s: %w", name, errors.ErrUnsupported)
+}
+
+// Of returns the dialect of a *database.Pool or a *database.Conn.
+func Of(source interface{ Driver() *database.Driver }) (Dialect, error) {
+	driver := source.Driver()
+	if d, ok := driver.Dialect.(Dialect); ok {
+		return d, nil
+	}
+	return Named(string(driver.Kind))
 }
 
 // A Querier runs catalogue queries, as a *database.Conn does. Arguments are marked with ?, and NULL is returned as the empty string.

@@ -13,7 +13,7 @@ import (
 )
 
 func dialectOf(t *testing.T, db *testdb.Database) dialect.Dialect {
-	d, err := dialect.Named(string(db.Pool.Kind()))
+	d, err := dialect.Of(db.Pool)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -29,14 +29,23 @@ type Fault struct {
 	Code     int
 }
 
+// A Classified error is one that tells its own meaning, as those of the drivers of other packages do.
+type Classified interface {
+	error
+	Fault() Fault
+}
+
 // Inspect classifies an error. One that does not come from a database or a connection is definite.
 func Inspect(err error) Fault {
 	var (
 		postgres *pgconn.PgError
 		my       *mysql.MySQLError
 		lite     sqliteError
+		other    Classified
 	)
 	switch {
+	case errors.As(err, &other):
+		return other.Fault()
 	case errors.As(err, &postgres):
 		return postgresFault(postgres)
 	case errors.As(err, &my):

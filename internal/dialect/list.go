@@ -37,24 +37,25 @@ FROM sqlite_schema WHERE type IN ('table', 'view') AND ? IN ('', 'main') ORDER B
 
 // Tables implements Dialect.
 func (Postgres) Tables(ctx context.Context, q Querier, catalog string) ([]Listed, error) {
-	return listed(q.Strings(ctx, postgresTables, catalog))
+	return ListedFrom(q.Strings(ctx, postgresTables, catalog))
 }
 
 // Tables implements Dialect.
 func (MySQL) Tables(ctx context.Context, q Querier, catalog string) ([]Listed, error) {
 	const order = " ORDER BY 4, 1, 3"
 	if catalog == "" {
-		return listed(q.Strings(ctx, mysqlTables+order))
+		return ListedFrom(q.Strings(ctx, mysqlTables+order))
 	}
-	return listed(q.Strings(ctx, mysqlTables+" WHERE table_schema = ?"+order, catalog))
+	return ListedFrom(q.Strings(ctx, mysqlTables+" WHERE table_schema = ?"+order, catalog))
 }
 
 // Tables implements Dialect.
 func (SQLite) Tables(ctx context.Context, q Querier, catalog string) ([]Listed, error) {
-	return listed(q.Strings(ctx, sqliteTables, catalog))
+	return ListedFrom(q.Strings(ctx, sqliteTables, catalog))
 }
 
-func listed(rows [][]string, err error) ([]Listed, error) {
+// ListedFrom reads rows of catalogue, schema, name, type, remarks, and 1 or 0 for Partition and for Visible.
+func ListedFrom(rows [][]string, err error) ([]Listed, error) {
 	tables := make([]Listed, len(rows))
 	for i, row := range rows {
 		tables[i] = Listed{

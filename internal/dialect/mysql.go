@@ -94,7 +94,7 @@ FROM information_schema.columns WHERE table_schema = ? AND table_name = ? ORDER 
 
 // Describe implements Dialect. Catalog and Schema both name the database.
 func (MySQL) Describe(ctx context.Context, q Querier, name TableName) (*Table, error) {
-	return findTable(name, keepCase, func(n TableName) (*Table, error) {
+	return FindTable(name, keepCase, func(n TableName) (*Table, error) {
 		found, err := q.Strings(ctx, mysqlTable, cmp.Or(n.Catalog, n.Schema), n.Name)
 		if err != nil || len(found) == 0 {
 			return nil, err

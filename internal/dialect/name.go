@@ -69,8 +69,8 @@ func unquote(part string, fold func(string) string) string {
 	return fold(part)
 }
 
-// findTable returns the first reading of a name that describe finds; describe gives nil for a missing table.
-func findTable(name TableName, fold func(string) string, describe func(TableName) (*Table, error)) (*Table, error) {
+// FindTable returns the first reading of a name that describe finds; describe gives nil for a missing table.
+func FindTable(name TableName, fold func(string) string, describe func(TableName) (*Table, error)) (*Table, error) {
 	for _, reading := range name.readings(fold) {
 		if table, err := describe(reading); table != nil || err != nil {
 			return table, err

@@ -39,7 +39,7 @@ FROM pg_catalog.pg_type t WHERE t.oid = ?::text::oid`
 
 // Describe implements Dialect. A name without a schema follows the search path.
 func (d Postgres) Describe(ctx context.Context, q Querier, name TableName) (*Table, error) {
-	return findTable(name, lowerASCII, func(n TableName) (*Table, error) {
+	return FindTable(name, lowerASCII, func(n TableName) (*Table, error) {
 		rows, err := q.Strings(ctx, postgresColumns, QuoteTable(d, &Table{Schema: n.Schema, Name: n.Name}))
 		if err != nil || len(rows) == 0 {
 			return nil, err

@@ -32,7 +32,7 @@ SELECT name, type, "notnull", dflt_value IS NOT NULL, pk, hidden FROM pragma_tab
 
 // Describe implements Dialect. Catalog and Schema both name an attached database.
 func (SQLite) Describe(ctx context.Context, q Querier, name TableName) (*Table, error) {
-	return findTable(name, keepCase, func(n TableName) (*Table, error) {
+	return FindTable(name, keepCase, func(n TableName) (*Table, error) {
 		table := &Table{Schema: cmp.Or(n.Catalog, n.Schema), Name: n.Name, Transactional: true}
 		if table.Schema != "" {
 			attached, err := q.Strings(ctx, "SELECT 1 FROM pragma_database_list WHERE name = ? COLLATE NOCASE", table.Schema)

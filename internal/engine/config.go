@@ -89,7 +89,7 @@ func (p *planner) configure(group *flow.Group, s settings) *config {
 	parameters, variables := p.parametersFor(group), p.variablesOf(group)
 	setup := flowfile.Setup{
 		Origin: flowfile.Origin{Type: s.typeName, Version: s.version}, ID: s.id, Name: s.name, AnnotationData: s.annotation,
-		HasInput: s.hasInput, Properties: s.properties, SensitiveKeys: s.sensitive, Now: p.now,
+		HasInput: s.hasInput, Properties: s.properties, SensitiveKeys: s.sensitive, Now: p.now, Extensions: p.registry.extensions,
 		Parameter: recording(&configuring, parameters, c.parameters),
 		Variable:  recording(&configuring, variables, c.variables),
 		Peer:      p.peerFinder(c),

@@ -10,13 +10,20 @@ import (
 
 // Registry finds components by the names that flows use for them.
 type Registry struct {
-	all    []*flowfile.Component
-	byName map[string]*flowfile.Component
+	all        []*flowfile.Component
+	byName     map[string]*flowfile.Component
+	extensions []any
 }
 
 // NewRegistry indexes components. A later one replaces an earlier one of the same type.
 func NewRegistry(components ...*flowfile.Component) *Registry {
 	r := &Registry{byName: make(map[string]*flowfile.Component, 3*len(components))}
+	components = slices.DeleteFunc(slices.Clone(components), func(c *flowfile.Component) bool {
+		if c.Extension != nil {
+			r.extensions = append(r.extensions, c.Extension)
+		}
+		return c.Extension != nil
+	})
 	for _, component := range components {
 		for _, alias := range component.Aliases {
 			r.byName[shortKey(alias)] = component
@@ -25,7 +32,7 @@ func NewRegistry(components ...*flowfile.Component) *Registry {
 	for _, component := range components {
 		r.byName[shortKey(component.Type)], r.byName[component.Type] = component, component
 	}
-	r.all = slices.DeleteFunc(slices.Clone(components), func(c *flowfile.Component) bool { return r.byName[c.Type] != c })
+	r.all = slices.DeleteFunc(components, func(c *flowfile.Component) bool { return r.byName[c.Type] != c })
 	slices.SortFunc(r.all, func(a, b *flowfile.Component) int { return cmp.Compare(a.Name(), b.Name()) })
 	r.all = slices.Compact(r.all)
 	return r

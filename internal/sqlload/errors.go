@@ -68,6 +68,12 @@ var ErrTransactionEnded = errors.New("the whole transaction was rolled back")
 // Attempt runs work under a savepoint, whose name must differ from those around it. A definite error undoes only that
 // work and is returned as the refusal. After any other error the transaction is of no more use.
 func Attempt(ctx context.Context, conn *database.Conn, name string, work func() error) (refusal, err error) {
+	if conn.Driver().NoTransactions {
+		if refusal = work(); refusal != nil && IsTransient(conn, refusal) {
+			return nil, refusal
+		}
+		return refusal, nil
+	}
 	if _, err := conn.Exec(ctx, "SAVEPOINT "+name); err != nil {
 		return nil, err
 	}

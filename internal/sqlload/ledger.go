@@ -35,7 +35,7 @@ const resolveWait = 30 * time.Second
 
 // OpenLedger finds the ledger or creates it, and tries it out. The connection must not be in a transaction.
 func OpenLedger(ctx context.Context, conn *database.Conn, name dialect.TableName) (*Ledger, error) {
-	d, err := dialect.Named(string(conn.Kind()))
+	d, err := dialect.Of(conn)
 	if err != nil {
 		return nil, err
 	}
@@ -81,7 +81,7 @@ func (s Stamp) sql(d dialect.Dialect, operation dialect.Operation) string {
 
 // Committed reports whether the stamped transaction committed. If that one is still open or committing, it waits for its end.
 func Committed(ctx context.Context, conn *database.Conn, stamp Stamp) (committed bool, err error) {
-	d, err := dialect.Named(string(conn.Kind()))
+	d, err := dialect.Of(conn)
 	if err != nil {
 		return false, err
 	}

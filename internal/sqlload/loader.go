@@ -58,7 +58,7 @@ var errNullStamped = errors.New("the column is NOT NULL, and would get the prese
 
 // Open reads the table's definition. It is read for every load, so a column added a moment ago is never missed.
 func Open(ctx context.Context, conn *database.Conn, options Options) (*Loader, error) {
-	d, err := dialect.Named(string(conn.Kind()))
+	d, err := dialect.Of(conn)
 	if err != nil {
 		return nil, err
 	}

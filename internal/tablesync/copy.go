@@ -37,10 +37,10 @@ func (c *tableCopy) reading() database.Reading {
 }
 
 func (c *tableCopy) connect(ctx context.Context) (err error) {
-	if c.from.dialect, err = dialect.Named(string(c.Source.Kind())); err != nil {
+	if c.from.dialect, err = dialect.Of(c.Source); err != nil {
 		return err
 	}
-	if c.to.dialect, err = dialect.Named(string(c.Sync.Target.Kind())); err != nil {
+	if c.to.dialect, err = dialect.Of(c.Sync.Target); err != nil {
 		return err
 	}
 	if c.from.conn, err = c.acquire(ctx, c.Source); err != nil {

@@ -22,7 +22,7 @@ type Refusal struct {
 // Select finds the tables that entries name. An entry is a name, with or without a schema, in which * stands for any
 // text and case does not count. A pattern matches tables only; a view must be named.
 func Select(ctx context.Context, conn *database.Conn, entries, excluded []string) ([]dialect.TableName, []Refusal, error) {
-	d, err := dialect.Named(string(conn.Kind()))
+	d, err := dialect.Of(conn)
 	if err != nil {
 		return nil, nil, err
 	}

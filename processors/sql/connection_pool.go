@@ -133,7 +133,7 @@ func parseMaxIdle(text string) (int, error) {
 }
 
 func (c *connectionPool) prepare(setup *flowfile.Setup) error {
-	c.config.Options = map[string]string{}
+	c.config.Options, c.config.Drivers = map[string]string{}, flowfile.Extensions[*database.Driver](setup)
 	for _, option := range slices.Concat(c.options, c.passwordOptions, c.secretOptions) {
 		c.config.Options[strings.TrimPrefix(option.Name, sensitivePrefix)] = option.Value
 	}

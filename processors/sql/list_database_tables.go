@@ -47,6 +47,7 @@ var ListDatabaseTables = flowfile.Define(flowfile.Spec[listDatabaseTables]{
 	},
 	Relationships: []flowfile.Relationship{flowfile.Success.Doc("A table, or all of them as records."), scheduledFailure()},
 	Serial:        true,
+	PrimaryOnly:   true,
 	Source:        func(ctx context.Context, c *listDatabaseTables, tx flowfile.Tx) error { return c.run(ctx, tx) },
 })
 
@@ -107,7 +108,7 @@ func (c *listDatabaseTables) run(ctx context.Context, tx flowfile.Tx) error {
 }
 
 func (c *listDatabaseTables) list(ctx context.Context, tx flowfile.Tx, conn *database.Conn) (due []countedTable, err error) {
-	d, err := dialect.Named(string(conn.Kind()))
+	d, err := dialect.Of(conn)
 	if err != nil {
 		return nil, err
 	}

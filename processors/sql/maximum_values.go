@@ -156,7 +156,7 @@ func (f *fetch) primaryKey(ctx context.Context) ([]string, error) {
 }
 
 func describeTable(ctx context.Context, conn *database.Conn, name dialect.TableName) (dialect.Dialect, *dialect.Table, error) {
-	d, err := dialect.Named(string(conn.Kind()))
+	d, err := dialect.Of(conn)
 	if err != nil {
 		return nil, nil, err
 	}

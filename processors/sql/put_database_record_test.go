@@ -14,7 +14,7 @@ import (
 func TestEveryStatementType(t *testing.T) {
 	t.Parallel()
 	testdb.Each(t, func(t *testing.T, db *testdb.Database) {
-		d, _ := dialect.Named(string(db.Pool.Kind()))
+		d, _ := dialect.Of(db.Pool)
 		db.Exec("CREATE TABLE t (" + d.Quote("OrderId") + " int PRIMARY KEY, note text)")
 		r := newLoader(t, db, flowtest.Props{
 			"Statement Type": typeFromAttribute,

@@ -81,7 +81,7 @@ func tableQuerySpec(name, how string, own func(*tableQuery) []*flowfile.Property
 			}
 			return nil
 		},
-		Serial: true,
+		Serial: true, PrimaryOnly: true,
 		Source: func(ctx context.Context, c *tableQuery, tx flowfile.Tx) error { return c.run(ctx, tx) },
 	}
 }

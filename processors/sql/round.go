@@ -58,7 +58,7 @@ func (d *delivery) deliver(ctx context.Context, tx flowfile.Tx, pool *database.P
 }
 
 func (r *round) run(ctx context.Context) error {
-	d, err := dialect.Named(string(r.pool.Kind()))
+	d, err := dialect.Of(r.pool)
 	if err != nil {
 		return r.fail(ctx, r.units, err)
 	}
@@ -66,7 +66,9 @@ func (r *round) run(ctx context.Context) error {
 	if err != nil {
 		return r.fail(ctx, r.units, err)
 	}
-	if r.autoCommit {
+	if r.pool.Driver().NoTransactions {
+		how.apart = d.Name() + " has no transactions"
+	} else if r.autoCommit {
 		how.apart = "Database Session AutoCommit is true"
 	}
 	noLedger := how.apart

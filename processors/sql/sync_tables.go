@@ -40,7 +40,7 @@ var SyncTables = flowfile.Define(flowfile.Spec[syncTables]{
 		flowfile.Success.Doc("A table is in step."),
 		flowfile.Failure.Doc("A table failed, and its target has the rows that it had."),
 	},
-	Serial: true,
+	Serial: true, PrimaryOnly: true,
 	// After an interruption every table is simply done again.
 	Resumable: true,
 	Source:    func(ctx context.Context, c *syncTables, tx flowfile.Tx) error { return c.run(ctx, tx, nil) },
