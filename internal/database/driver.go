@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/millrace/millrace/flowfile/connect"
 	"github.com/millrace/millrace/flowfile/record"
 )
 
@@ -50,13 +51,14 @@ type Login struct {
 	// Options are read like those of the URL, which take precedence.
 	Options map[string]string
 	// Kerberos is the identity to log in as, or nil. A driver that cannot use one refuses it.
-	Kerberos Kerberos
+	Kerberos *Kerberos
 }
 
-// Kerberos is an identity. A driver that uses one asserts the further methods that it needs, so that this package
-// links no Kerberos client.
-type Kerberos interface {
-	Principal() string
+// Kerberos is a service's User, or else a Principal with a Password or the path of a Keytab. The driver signs in, so
+// that this package links no Kerberos client.
+type Kerberos struct {
+	User                        connect.KerberosUser
+	Principal, Password, Keytab string
 }
 
 // An Endpoint is a checked URL.

@@ -13,6 +13,7 @@ func Components() []*flowfile.Component {
 		ExecuteSQLRecord,
 		GenerateTableFetch,
 		HikariCPConnectionPool,
+		HiveConnectionPool,
 		ListDatabaseTables,
 		PutDatabaseRecord,
 		PutSQL,
