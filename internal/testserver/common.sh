@@ -76,6 +76,7 @@ start_server() {
     mkdir -p "$data"
     setsid "$@" </dev/null >>"$data/$name.log" 2>&1 &
     echo $! >"$data/$name.pid"
+    disown
   fi
   wait_until "$name" listening "$port"
 }

@@ -3,9 +3,8 @@ package kafka
 import (
 	"context"
 	"crypto/rand"
+	"fmt"
 	"maps"
-	"os"
-	"os/exec"
 	"slices"
 	"testing"
 	"time"
@@ -15,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/millrace/millrace/flowfile/flowtest"
+	"github.com/millrace/millrace/internal/testserver"
 	records "github.com/millrace/millrace/processors/record"
 )
 
@@ -36,73 +36,52 @@ func with(base, more props) props {
 	return merged
 }
 
-func server(t testing.TB, command string) string {
-	t.Helper()
-	output, err := exec.Command("testdata/server.sh", command).CombinedOutput()
-	if err != nil {
-		t.Fatalf("server.sh %s: %v\n%s", command, err, output)
-	}
-	return string(output)
-}
-
-// A topic exists on the real broker until its test ends. Its name also serves as a group's.
-type topic struct {
+// A testTopic exists on the real broker until its test ends. Its name also serves as a group's.
+type testTopic struct {
 	t    testing.TB
 	name string
 	*cluster
 }
 
-func newTopic(t testing.TB, partitions int32) *topic {
+func newTopic(t testing.TB, partitions int32) *testTopic {
 	t.Helper()
-	if os.Getenv("MILLRACE_TEST_CONNECTORS") == "" {
-		t.Skip("needs a broker: run make test-connectors")
-	}
-	o := &topic{t: t, name: "test-" + rand.Text()}
+	testserver.Need(t)
+	o := &testTopic{t: t, name: "test-" + rand.Text()}
 	o.cluster = o.client(kgo.RecordPartitioner(kgo.ManualPartitioner()))
 	o.create(partitions)
-	t.Cleanup(o.remove)
+	t.Cleanup((&testTopic{t, o.name, o.cluster}).remove) // by a client that is still open then
 	return o
 }
 
-func (o *topic) client(options ...kgo.Opt) *cluster {
+func (o *testTopic) client(options ...kgo.Opt) *cluster {
 	client, err := (&connection{brokers: []string{plainBroker}, clientID: "test", timeout: time.Minute}).open(options...)
 	must(o.t, err)
 	o.t.Cleanup(client.Close)
 	return client
 }
 
-func (o *topic) create(count int32) {
+func (o *testTopic) create(count int32) {
 	request := kmsg.NewPtrCreateTopicsRequest()
 	request.Topics = []kmsg.CreateTopicsRequestTopic{{Topic: o.name, NumPartitions: count, ReplicationFactor: 1}}
 	response, err := request.RequestWith(o.t.Context(), o)
 	must(o.t, err)
 	must(o.t, kerr.ErrorForCode(response.Topics[0].ErrorCode))
-	o.eventually(func() error {
+	testserver.Eventually(o.t, func() error {
 		if _, err := o.bounds(o.t.Context(), []partition{{o.name, count - 1}}, logEnd); err != nil {
 			return err
 		}
-		_, err := o.groupOffsets(o.t.Context(), o.name, []partition{{o.name, 0}})
-		return err
+		return o.loadOffsets(o.t.Context(), o.name, &generation{committed: map[partition]int64{{o.name, 0}: noOffset}})
 	})
 }
 
-func (o *topic) remove() {
+func (o *testTopic) remove() {
 	request := kmsg.NewPtrDeleteTopicsRequest()
 	request.TopicNames, request.Topics = []string{o.name}, []kmsg.DeleteTopicsRequestTopic{{Topic: &o.name}}
 	_, err := request.RequestWith(context.Background(), o)
 	must(o.t, err)
 }
 
-func (o *topic) eventually(try func() error) {
-	o.t.Helper()
-	err := try()
-	for deadline := time.Now().Add(time.Minute); err != nil && time.Now().Before(deadline); err = try() {
-		time.Sleep(50 * time.Millisecond)
-	}
-	must(o.t, err)
-}
-
-func (o *topic) put(messages ...*kgo.Record) {
+func (o *testTopic) put(messages ...*kgo.Record) {
 	o.t.Helper()
 	for _, m := range messages {
 		m.Topic = o.name
@@ -118,7 +97,7 @@ func texts(values ...string) (messages []*kgo.Record) {
 }
 
 // get reads committed messages with the library's own consumer, and fails unless there are exactly count.
-func (o *topic) get(count int) (messages []*kgo.Record) {
+func (o *testTopic) get(count int) (messages []*kgo.Record) {
 	o.t.Helper()
 	client := o.client(kgo.ConsumeTopics(o.name), kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.FetchMaxWait(20*time.Millisecond))
 	for done := false; !done; {
@@ -164,12 +143,71 @@ func services(connection props, more ...flowtest.Option) []flowtest.Option {
 		flowtest.Service("reader", records.JSONTreeReader, nil), flowtest.Service("writer", records.JSONRecordSetWriter, nil))
 }
 
-func (o *topic) consumer(properties, connection props, more ...flowtest.Option) *flowtest.Runner {
+func (o *testTopic) consumer(properties, connection props, more ...flowtest.Option) *flowtest.Runner {
 	base := props{"Kafka Connection Service": "kafka", "Topics": o.name, "Group ID": o.name, "auto.offset.reset": "earliest"}
-	return flowtest.New(o.t, Consume, with(base, properties), services(connection, more...)...)
+	return flowtest.New(o.t, Consume, with(base, properties), services(with(props{"heartbeat.interval.ms": "50"}, connection), more...)...)
 }
 
-func (o *topic) publisher(properties, connection props, more ...flowtest.Option) *flowtest.Runner {
+// briefly runs work as a test of its own, at whose end its consumers stop and leave their group.
+func (o *testTopic) briefly(work func(*testTopic)) {
+	o.t.(*testing.T).Run("briefly", func(t *testing.T) { work(&testTopic{t, o.name, o.cluster}) })
+}
+
+func (o *testTopic) publisher(properties, connection props, more ...flowtest.Option) *flowtest.Runner {
 	base := props{"Kafka Connection Service": "kafka", "Topic Name": o.name}
 	return flowtest.New(o.t, Publish, with(base, properties), services(with(props{"ack.wait.time": "30 sec"}, connection), more...)...)
+}
+
+func (o *testTopic) wantCommitted(want ...int64) {
+	o.t.Helper()
+	shapes, _, err := (&subscription{names: []string{o.name}}).find(o.t.Context(), o.cluster)
+	must(o.t, err)
+	g := &generation{committed: map[partition]int64{}, shapes: shapes}
+	for number := range want {
+		g.committed[partition{o.name, int32(number)}] = noOffset
+	}
+	must(o.t, o.loadOffsets(o.t.Context(), o.name, g))
+	for p, got := range g.committed {
+		if got != want[p.Number] {
+			o.t.Errorf("the group's offset in %s is %d, want %d", p, got, want[p.Number])
+		}
+	}
+}
+
+// wantEnd fails until the first partition ends at an offset. A transaction's marker comes after its commit has returned.
+func (o *testTopic) wantEnd(want int64) error {
+	p := partition{o.name, 0}
+	ends, err := o.bounds(o.t.Context(), []partition{p}, logEnd)
+	if err == nil && ends[p] != want {
+		err = fmt.Errorf("%s ends at %d, want %d", p, ends[p], want)
+	}
+	return err
+}
+
+func (o *testTopic) grow(count int32) {
+	request := kmsg.NewPtrCreatePartitionsRequest()
+	request.Topics = []kmsg.CreatePartitionsRequestTopic{{Topic: o.name, Count: count}}
+	response, err := request.RequestWith(o.t.Context(), o)
+	must(o.t, err)
+	must(o.t, kerr.ErrorForCode(response.Topics[0].ErrorCode))
+	testserver.Eventually(o.t, func() error {
+		o.cluster = o.client(kgo.RecordPartitioner(kgo.ManualPartitioner())) // one that has not seen the old shape
+		_, err := o.bounds(o.t.Context(), []partition{{o.name, count - 1}}, logEnd)
+		return err
+	})
+}
+
+// awaitMembers waits until the group has settled on so many members.
+func (o *testTopic) awaitMembers(count int) {
+	o.t.Helper()
+	testserver.Eventually(o.t, func() error {
+		response, err := (&kmsg.DescribeGroupsRequest{Groups: []string{o.name}}).RequestWith(o.t.Context(), o)
+		if err != nil {
+			return err
+		}
+		if group := response.Groups[0]; group.State != "Stable" || len(group.Members) != count {
+			return fmt.Errorf("the group is %s with %d members, want %d", group.State, len(group.Members), count)
+		}
+		return nil
+	})
 }

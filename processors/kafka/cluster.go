@@ -1,10 +1,12 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 
+	"github.com/google/uuid"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -15,6 +17,7 @@ import (
 type cluster struct {
 	*kgo.Client
 	*connection
+	decompressor kgo.Decompressor
 }
 
 // A partition is named by its topic and number.
@@ -121,109 +124,57 @@ func (c *cluster) bounds(ctx context.Context, partitions []partition, which int6
 	return offsets, nil
 }
 
-// groupOffsets returns what a group has committed, for the partitions where it has.
-func (c *cluster) groupOffsets(ctx context.Context, group string, partitions []partition) (map[partition]int64, error) {
-	request := kmsg.NewPtrOffsetFetchRequest()
-	request.Group, request.RequireStable = group, true
-	for name, numbers := range byTopic(partitions) {
-		request.Topics = append(request.Topics, kmsg.OffsetFetchRequestTopic{Topic: name, Partitions: numbers})
-	}
-	response, err := call[*kmsg.OffsetFetchResponse](ctx, c, c, request)
-	if err == nil {
-		err = kerr.ErrorForCode(response.ErrorCode)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("read the offsets of the group %q: %w", group, err)
-	}
-	offsets := map[partition]int64{}
-	for _, topic := range response.Topics {
-		for _, found := range topic.Partitions {
-			p := partition{topic.Topic, found.Partition}
-			if err := kerr.ErrorForCode(found.ErrorCode); err != nil {
-				return nil, fmt.Errorf("read the offset of the group %q in %s: %w", group, p, err)
-			}
-			if found.Offset >= 0 {
-				offsets[p] = found.Offset
-			}
-		}
-	}
-	return offsets, nil
-}
-
-// checkGroupIsFree fails while other consumers belong to the group, since they would get the same messages.
-func (c *cluster) checkGroupIsFree(ctx context.Context, group string) error {
-	response, err := call[*kmsg.DescribeGroupsResponse](ctx, c, c, &kmsg.DescribeGroupsRequest{Groups: []string{group}})
-	if err != nil {
-		return fmt.Errorf("describe the group %q: %w", group, err)
-	}
-	for _, found := range response.Groups {
-		if len(found.Members) > 0 {
-			member := found.Members[0]
-			return fmt.Errorf("the group %q is in use by %s at %s; stop that consumer or choose another Group ID", group, member.ClientID, member.ClientHost)
-		}
-	}
-	return nil
-}
-
 // A position is the next offset to read in a partition.
 type position struct {
 	partition
-	TopicID [16]byte
+	TopicID uuid.UUID
 	Next    int64
 }
 
-// commit stores positions as the group's offsets. Those of a topic that has since been deleted are left out.
-func (c *cluster) commit(ctx context.Context, group string, positions []position) error {
-	request := kmsg.NewPtrOffsetCommitRequest()
-	request.Group = group
-	for _, p := range positions {
-		if last := len(request.Topics) - 1; last < 0 || request.Topics[last].Topic != p.Topic {
-			request.Topics = append(request.Topics, kmsg.OffsetCommitRequestTopic{Topic: p.Topic, TopicID: p.TopicID})
-		}
-		offset := kmsg.NewOffsetCommitRequestTopicPartition()
-		offset.Partition, offset.Offset = p.Number, p.Next
-		topic := &request.Topics[len(request.Topics)-1]
-		topic.Partitions = append(topic.Partitions, offset)
-	}
-	response, err := call[*kmsg.OffsetCommitResponse](ctx, c, c, request)
-	if err != nil {
-		return fmt.Errorf("commit the offsets of the group %q: %w", group, err)
-	}
-	for _, topic := range response.Topics {
-		for _, result := range topic.Partitions {
-			switch err := kerr.ErrorForCode(result.ErrorCode); {
-			case errors.Is(err, kerr.UnknownMemberID):
-				return fmt.Errorf("the group %q is in use by another consumer; stop that one or choose another Group ID", group)
-			case err != nil && !errors.Is(err, kerr.UnknownTopicOrPartition) && !errors.Is(err, kerr.UnknownTopicID):
-				return fmt.Errorf("commit the offsets of the group %q: %w", group, err)
-			}
-		}
-	}
-	return nil
-}
+// noOffset stands for an offset that is not known. It is less than any other.
+const noOffset = -1
 
-// fetchBytes is how much one fetch asks for. A broker sends a larger batch whole.
-const fetchBytes = 1 << 20
-
-// fetch reads from a position, and returns the offset that follows what it read. That can lie beyond the last message,
-// since transaction markers and aborted messages have offsets too.
-func (c *cluster) fetch(ctx context.Context, leader int32, from position) ([]*kgo.Record, int64, error) {
-	asked := kmsg.NewFetchRequestTopicPartition()
-	asked.Partition, asked.FetchOffset, asked.PartitionMaxBytes = from.Number, from.Next, fetchBytes
+// fetch asks a broker for what follows each position. The first answer is never nil.
+func (c *cluster) fetch(ctx context.Context, leader int32, positions []position) ([]*kmsg.FetchResponseTopicPartition, error) {
 	request := kmsg.NewPtrFetchRequest()
-	request.MaxBytes, request.IsolationLevel = fetchBytes, c.isolationCode()
-	request.Topics = []kmsg.FetchRequestTopic{{Topic: from.Topic, TopicID: from.TopicID, Partitions: []kmsg.FetchRequestTopicPartition{asked}}}
+	request.MaxBytes, request.IsolationLevel = int32(c.java.fetchBytes), c.isolationCode()
+	for _, from := range positions {
+		if last := len(request.Topics) - 1; last < 0 || request.Topics[last].Topic != from.Topic {
+			request.Topics = append(request.Topics, kmsg.FetchRequestTopic{Topic: from.Topic, TopicID: from.TopicID})
+		}
+		asked := kmsg.NewFetchRequestTopicPartition()
+		asked.Partition, asked.FetchOffset, asked.PartitionMaxBytes = from.Number, from.Next, int32(c.java.partitionFetchBytes)
+		topic := &request.Topics[len(request.Topics)-1]
+		topic.Partitions = append(topic.Partitions, asked)
+	}
 	response, err := call[*kmsg.FetchResponse](ctx, c, c.Broker(int(leader)), request)
 	if err == nil {
 		err = kerr.ErrorForCode(response.ErrorCode)
 	}
 	if err != nil {
-		return nil, 0, err
+		return nil, err
 	}
-	if len(response.Topics) != 1 || len(response.Topics[0].Partitions) != 1 {
-		return nil, 0, errors.New("the broker sent nothing, as it does when a quota is used up")
+	// Newer brokers name a topic by its id alone, and older ones by its name alone.
+	byPlace := map[position]*kmsg.FetchResponseTopicPartition{}
+	for _, topic := range response.Topics {
+		for i, answer := range topic.Partitions {
+			byPlace[position{partition: partition{topic.Topic, answer.Partition}, TopicID: topic.TopicID}] = &topic.Partitions[i]
+		}
 	}
+	answers := make([]*kmsg.FetchResponseTopicPartition, len(positions))
+	for i, from := range positions {
+		answers[i] = cmp.Or(byPlace[position{partition: from.partition}], byPlace[position{partition: partition{Number: from.Number}, TopicID: from.TopicID}])
+	}
+	if answers[0] == nil {
+		return nil, errors.New("the broker sent nothing, as it does when a quota is used up")
+	}
+	return answers, nil
+}
+
+// decode returns an answer's messages and the offset that follows them. That can lie beyond the last message, since
+// transaction markers and aborted messages have offsets too.
+func (c *cluster) decode(from position, answer *kmsg.FetchResponseTopicPartition) ([]*kgo.Record, int64, error) {
 	options := kgo.ProcessFetchPartitionOpts{Offset: from.Next, IsolationLevel: c.isolation(), Topic: from.Topic, Partition: from.Number}
-	fetched, next := kgo.ProcessFetchPartition(options, &response.Topics[0].Partitions[0], kgo.DefaultDecompressor(), nil)
+	fetched, next := kgo.ProcessFetchPartition(options, answer, c.decompressor, nil)
 	return fetched.Records, next, fetched.Err
 }

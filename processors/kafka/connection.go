@@ -5,15 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/sasl"
-	"github.com/twmb/franz-go/pkg/sasl/oauth"
-	"github.com/twmb/franz-go/pkg/sasl/plain"
-	"github.com/twmb/franz-go/pkg/sasl/scram"
 
 	"github.com/millrace/millrace/flowfile"
 	"github.com/millrace/millrace/flowfile/connect"
@@ -30,9 +27,12 @@ type connection struct {
 	protocol, mechanism string
 	user, password      string
 	delegationToken     bool
+	jaas                map[string]string
 	tls                 connect.SSLContextProvider
 	tokens              connect.OAuth2AccessTokenProvider
 	clientID            string
+	kerberos            kerberosSettings
+	java                javaSettings
 
 	readCommitted                  bool
 	maxPoll                        int
@@ -46,15 +46,19 @@ var ConnectionService = flowfile.DefineService(flowfile.ServiceSpec[connection]{
 	Type:        "org.apache.nifi.kafka.service.Kafka3ConnectionService",
 	Doc:         "Says where a Kafka cluster is and how to sign in to it, for PublishKafka and ConsumeKafka.",
 	Tags:        []string{"kafka", "connection"},
-	Differences: []string{"Of the Java client's own settings, only client.id can be added as a property."},
+	Differences: []string{"Of the Java client's own settings, only those listed here can be added as properties."},
 	Properties: func(c *connection) []*flowfile.Property {
-		return append(c.properties("SSL"),
+		return append(slices.Concat(c.properties("SSL"), c.java.consumerProperties(), c.java.producerProperties()),
 			flowfile.Choice(&c.readCommitted, "isolation.level",
 				flowfile.Opt("read_committed", true).Display("Read Committed"), flowfile.Opt("read_uncommitted", false).Display("Read Uncommitted"),
 			).Display("Transaction Isolation Level").Default("read_committed").Required().Doc(readCommittedDoc),
 			c.maxPollProperty(), c.timeoutProperty("default.api.timeout.ms").Display("Client Timeout"),
 			c.metadataWaitProperty(), c.ackWaitProperty(),
 		)
+	},
+	Prepare: func(c *connection, setup *flowfile.Setup) error {
+		c.prepare(setup)
+		return nil
 	},
 	Verify: func(ctx context.Context, c *connection) (string, error) {
 		cluster, err := c.open()
@@ -78,32 +82,40 @@ func connectorProperty(field *Connector) *flowfile.Property {
 
 // properties declares the address and the security settings.
 func (c *connection) properties(defaultProtocol string) []*flowfile.Property {
-	const protocol, mechanism, scram256, scram512 = "security.protocol", "sasl.mechanism", "SCRAM-SHA-256", "SCRAM-SHA-512"
+	const protocol = "security.protocol"
 	properties := []*flowfile.Property{
 		c.brokersProperty("bootstrap.servers").Display("Bootstrap Servers").Alias("Kafka Brokers").Default1("localhost:9092"),
 		flowfile.OneOf(&c.protocol, protocol, "PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL").Display("Security Protocol").
 			Default(defaultProtocol).Required().Doc("Whether connections use TLS (SSL), sign in (SASL), both or neither."),
-		flowfile.Choice(&c.mechanism, mechanism,
+		flowfile.Choice(&c.mechanism, mechanismKey,
 			flowfile.Opt("PLAIN", "PLAIN"), flowfile.Opt(scram256, scram256), flowfile.Opt(scram512, scram512), flowfile.Opt("OAUTHBEARER", "OAUTHBEARER"),
-			flowfile.Opt("GSSAPI", "").Unsupported(), flowfile.Opt("AWS_MSK_IAM", "").Unsupported(),
-		).Display("SASL Mechanism").Default("GSSAPI").Required().DependsOn(protocol, "SASL_PLAINTEXT", "SASL_SSL").Doc("How to sign in."),
-		flowfile.Text(&c.user, "sasl.username").Display("SASL Username").Alias("Username").Env().Required().
-			DependsOn(mechanism, "PLAIN", scram256, scram512).Doc("The user to sign in as."),
-		flowfile.Text(&c.password, "sasl.password").Display("SASL Password").Alias("Password").Env().Required().Sensitive().
-			DependsOn(mechanism, "PLAIN", scram256, scram512).Doc("The user's password."),
+			flowfile.Opt(gssapi, gssapi), flowfile.Opt("AWS_MSK_IAM", "").Unsupported(),
+		).Display("SASL Mechanism").Default(gssapi).Required().DependsOn(protocol, "SASL_PLAINTEXT", "SASL_SSL").Doc("How to sign in."),
+		flowfile.Text(&c.user, userKey).Display("SASL Username").Alias("Username").Env().
+			DependsOn(mechanismKey, "PLAIN", scram256, scram512).Doc("The user to sign in as."),
+		flowfile.Text(&c.password, passwordKey).Display("SASL Password").Alias("Password").Env().Sensitive().
+			DependsOn(mechanismKey, "PLAIN", scram256, scram512).Doc("The user's password."),
 		flowfile.Bool(&c.delegationToken, "sasl.token.auth").Display("Token Authentication").Default("false").
-			DependsOn(mechanism, scram256, scram512).Doc("Whether the user and password are the id and HMAC of a delegation token."),
+			DependsOn(mechanismKey, scram256, scram512).Doc("Whether the user and password are the id and HMAC of a delegation token."),
 		flowfile.Service(&c.tokens, "oauth2-access-token-provider-service").Display("OAuth2 Access Token Provider Service").Required().
-			DependsOn(mechanism, "OAUTHBEARER").Doc("Gives the bearer token."),
+			DependsOn(mechanismKey, "OAUTHBEARER").Doc("Gives the bearer token."),
 		flowfile.Service(&c.tls, "SSL Context Service").Alias("ssl.context.service").DependsOn(protocol, "SSL", "SASL_SSL").
 			Doc("The authorities to trust and the certificate to present. Unset, brokers are verified against the system's authorities."),
+		flowfile.Parsed(&c.jaas, "sasl.jaas.config", parseJAAS).Env().Sensitive().Retired().DependsOn(mechanismKey, "PLAIN", scram256, scram512, gssapi).
+			Doc("A login module's options username, password, tokenauth, principal, keyTab and serviceName, for what other properties leave unset."),
 		c.clientIDProperty("client.id"),
-		flowfile.Unsupported("aws.profile.name").DependsOn(mechanism, "AWS_MSK_IAM"),
+		flowfile.Unsupported("aws.profile.name").DependsOn(mechanismKey, "AWS_MSK_IAM"),
 	}
-	for _, key := range []string{"sasl.kerberos.service.name", "sasl.kerberos.principal", "sasl.kerberos.keytab", "kerberos-credentials-service", "kerberos-user-service"} {
-		properties = append(properties, flowfile.Unsupported(key).DependsOn(mechanism, "GSSAPI"))
+	return slices.Concat(properties, c.kerberos.properties(), c.java.properties())
+}
+
+func (c *connection) prepare(setup *flowfile.Setup) {
+	if c.java.heartbeat > c.java.session/2 {
+		setup.Refuse("heartbeat.interval.ms", errors.New("it must be at most half of session.timeout.ms"))
 	}
-	return properties
+	if c.signsIn() {
+		c.prepareSignIn(setup)
+	}
 }
 
 func (c *connection) brokersProperty(key string) *flowfile.Property {
@@ -170,8 +182,9 @@ func (c *connection) open(options ...kgo.Opt) (*cluster, error) {
 	options = append(options, kgo.SeedBrokers(c.brokers...), kgo.ClientID(c.clientID), kgo.DisableClientMetrics(),
 		// The engine backs off and shows the cause, so the client gives up soon.
 		kgo.RequestRetries(3), kgo.MetadataMinAge(250*time.Millisecond))
+	options = append(options, c.java.options()...)
 	if strings.HasSuffix(c.protocol, "SSL") {
-		options = append(options, kgo.DialTLSConfig(connect.TLSOf(c.tls)))
+		options = append(options, kgo.DialTLSConfig(c.java.verifying(connect.TLSOf(c.tls))))
 	}
 	if c.signsIn() {
 		options = append(options, kgo.SASL(c.saslMechanism()))
@@ -180,25 +193,7 @@ func (c *connection) open(options ...kgo.Opt) (*cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &cluster{Client: client, connection: c}, nil
-}
-
-func (c *connection) signsIn() bool { return strings.HasPrefix(c.protocol, "SASL") }
-
-func (c *connection) saslMechanism() sasl.Mechanism {
-	salted := scram.Auth{User: c.user, Pass: c.password, IsToken: c.delegationToken}
-	switch c.mechanism {
-	case "PLAIN":
-		return plain.Auth{User: c.user, Pass: c.password}.AsMechanism()
-	case "SCRAM-SHA-256":
-		return salted.AsSha256Mechanism()
-	case "SCRAM-SHA-512":
-		return salted.AsSha512Mechanism()
-	}
-	return oauth.Oauth(func(ctx context.Context) (oauth.Auth, error) {
-		token, err := c.tokens.AccessToken(ctx)
-		return oauth.Auth{Token: token}, err
-	})
+	return &cluster{Client: client, connection: c, decompressor: kgo.DefaultDecompressor()}, nil
 }
 
 // explain adds the cluster's address to an error, and names a refused sign-in.
@@ -207,7 +202,7 @@ func (c *connection) explain(err error) error {
 	switch {
 	case err == nil:
 		return nil
-	case errors.Is(err, kerr.SaslAuthenticationFailed) && c.user != "":
+	case errors.Is(err, kerr.SaslAuthenticationFailed) && c.usesPassword():
 		return fmt.Errorf("the Kafka cluster at %s refused the password of the user %q: %w", address, c.user, err)
 	}
 	return fmt.Errorf("the Kafka cluster at %s: %w", address, err)

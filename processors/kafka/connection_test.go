@@ -12,7 +12,9 @@ import (
 	"github.com/millrace/millrace/flowfile"
 	"github.com/millrace/millrace/flowfile/flowtest"
 	"github.com/millrace/millrace/internal/testcert"
+	"github.com/millrace/millrace/internal/testserver"
 	"github.com/millrace/millrace/processors/http"
+	"github.com/millrace/millrace/processors/kerberos"
 )
 
 type unsignedTokens struct{}
@@ -26,7 +28,7 @@ func (*unsignedTokens) AccessToken(context.Context) (string, error) {
 
 func TestSignInOverTLS(t *testing.T) {
 	topic := newTopic(t, 1)
-	trust := flowtest.Service("tls", http.PEMEncodedSSLContextProvider, testcert.Identity{CertificatePEM: server(t, "certificate")}.Trust())
+	trust := flowtest.Service("tls", http.PEMEncodedSSLContextProvider, testcert.Identity{CertificatePEM: testserver.Do(t, "certificate")}.Trust())
 	tokens := flowtest.Service("tokens", flowfile.DefineService(flowfile.ServiceSpec[unsignedTokens]{Type: "Tokens"}), nil)
 	secure := props{
 		"bootstrap.servers": secureBroker, "security.protocol": "SASL_SSL", "SSL Context Service": "tls",
@@ -35,7 +37,9 @@ func TestSignInOverTLS(t *testing.T) {
 	for _, mechanism := range []string{"OAUTHBEARER", "SCRAM-SHA-256", "SCRAM-SHA-512", "PLAIN"} {
 		secure["sasl.mechanism"] = mechanism
 		topic.publisher(props{transactionsKey: "false"}, secure, trust, tokens).Send(mechanism).One(flowfile.Success)
-		topic.consumer(nil, secure, trust, tokens).Trigger().One(flowfile.Success).WantContent(mechanism)
+		topic.briefly(func(o *testTopic) {
+			o.consumer(nil, secure, trust, tokens).Trigger().One(flowfile.Success).WantContent(mechanism)
+		})
 	}
 	for _, mechanism := range []string{"PLAIN", "SCRAM-SHA-512"} {
 		wrong := with(secure, props{"sasl.mechanism": mechanism, "sasl.password": "not-this"})
@@ -45,8 +49,42 @@ func TestSignInOverTLS(t *testing.T) {
 			}
 		}
 	}
-	delete(secure, "SSL Context Service")
-	wantError(t, topic.consumer(nil, secure).Try(), "certificate signed by unknown authority")
+
+	byName := with(secure, props{"bootstrap.servers": "localhost:29094"})
+	wantError(t, topic.consumer(nil, byName, trust).Try(), "failed to verify certificate", "localhost")
+	byName["ssl.endpoint.identification.algorithm"] = ""
+	topic.publisher(nil, byName, trust).Send("any name").One(flowfile.Success)
+	for _, untrusting := range []props{secure, byName} {
+		delete(untrusting, "SSL Context Service")
+		wantError(t, topic.consumer(nil, untrusting).Try(), "certificate signed by unknown authority")
+	}
+}
+
+func TestSignInWithKerberosAndJAAS(t *testing.T) {
+	topic := newTopic(t, 1)
+	realm := testserver.Do(t, "kerberos")
+	t.Setenv("KRB5_CONFIG", realm+"/krb5.conf")
+	options := []flowtest.Option{
+		flowtest.Service("tls", http.PEMEncodedSSLContextProvider, testcert.Identity{CertificatePEM: testserver.Do(t, "certificate")}.Trust()),
+		flowtest.Service("keytab", kerberos.KerberosKeytabUserService, props{"Kerberos Principal": "mill", "Kerberos Keytab": realm + "/mill.keytab"}),
+		flowtest.Service("wrong", kerberos.KerberosPasswordUserService, props{"Kerberos Principal": "mill", "Kerberos Password": "not-this"}),
+	}
+	secure := props{"bootstrap.servers": secureBroker, "security.protocol": "SASL_SSL", "SSL Context Service": "tls", "sasl.kerberos.service.name": "kafka"}
+	ways := []props{
+		{"kerberos-user-service": "keytab"},
+		{"kerberos-credentials-service": "keytab"},
+		{"sasl.kerberos.principal": "mill@MILL.TEST", "sasl.kerberos.keytab": realm + "/mill.keytab"},
+		{"sasl.jaas.config": `com.sun.security.auth.module.Krb5LoginModule required useKeyTab=true keyTab="` + realm + `/mill.keytab" principal="mill";`},
+		{"sasl.mechanism": "PLAIN", "sasl.jaas.config": `org.apache.kafka.common.security.plain.PlainLoginModule required username='mill' password='mill-secret';`},
+	}
+	for _, way := range ways {
+		flowtest.New(t, Publish26, with(with(secure, way), props{"topic": topic.name}), options...).Send("a").One(flowfile.Success)
+	}
+	testserver.Eventually(t, func() error { return topic.wantEnd(2 * int64(len(ways))) })
+	topic.consumer(nil, with(secure, ways[0]), options...).Trigger().Want(flowfile.Success, len(ways))
+
+	wantError(t, topic.consumer(nil, with(secure, props{"kerberos-user-service": "wrong"}), options...).Try(), "mill", "password")
+	wantError(t, topic.consumer(nil, with(secure, props{"kerberos-user-service": "keytab", "sasl.kerberos.service.name": "absent"}), options...).Try(), "absent/127.0.0.1")
 }
 
 func TestABrokerThatHangsUpKeepsFlowFilesQueued(t *testing.T) {
@@ -72,9 +110,15 @@ func TestSettingsThatAreRefused(t *testing.T) {
 		"GSSAPI":                    {"security.protocol": "SASL_SSL"},
 		"sasl.password is required": {"security.protocol": "SASL_SSL", "sasl.mechanism": "PLAIN", "sasl.username": "mill"},
 		"transactions need":         {"acks": "0"},
-		`no property "linger.ms"`:   {"linger.ms": "5"},
+		`no property "lingering"`:   {"lingering": "5"},
+		"milliseconds from 0":       {"linger.ms": "soon"},
+		"need enable.idempotence":   {"enable.idempotence": "false"},
+		"it must have the form":     {"security.protocol": "SASL_SSL", "sasl.mechanism": "PLAIN", "sasl.jaas.config": "Module required password=\"open"},
 	} {
 		flowtest.Invalid(t, Publish26, with(base, properties), reason)
 	}
 	flowtest.New(t, Publish26, with(base, props{"acks": "0"}), flowtest.Type("PublishKafka_0_10"))
+	base["group.id"] = "g"
+	flowtest.Invalid(t, Consume26, with(base, props{"session.timeout.ms": "1500"}), "at most half")
+	flowtest.Invalid(t, Consume26, with(base, props{"partition.assignment.strategy": "org.apache.kafka.clients.consumer.StickyAssignor"}), "not supported")
 }

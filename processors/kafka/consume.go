@@ -2,7 +2,6 @@ package kafka
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"slices"
 	"time"
@@ -10,7 +9,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/millrace/millrace/flowfile"
-	"github.com/millrace/millrace/internal/javaregex"
 )
 
 type consumer struct {
@@ -18,28 +16,22 @@ type consumer struct {
 	own       connection // of a NiFi 1 processor
 	delivery
 
-	group, topics, reset string
-	topicsArePattern     bool
-	maxTime              time.Duration
-	maxSize              int64
-
-	topicNames   []string
-	topicPattern *javaregex.Regexp
+	groupSettings
+	reset   string
+	maxTime time.Duration
+	maxSize int64
 
 	cluster *cluster
-	// round has a cursor for each partition while any is behind; turn is the one to read next.
-	round               []*cursor
-	turn                int
-	uncommitted         bool
-	lastCall, lastToken time.Time
+	member  *member
+	// round has a cursor for each partition of roundShare while any is behind; turn is the one to read next.
+	round      []*cursor
+	roundShare *generation
+	turn       int
+	lastCall   time.Time
 }
 
-const (
-	// roundLife is the pause after which a round's ends are found again, lest a new run stop at those of a cancelled one.
-	roundLife = 5 * time.Second
-	// commitEvery is how often the group's offsets follow the state in the middle of a round.
-	commitEvery = time.Second
-)
+// roundLife is the pause after which a round's ends are found again, lest a new run stop at those of a cancelled one.
+const roundLife = 5 * time.Second
 
 // ParseFailure takes messages that cannot become records.
 var ParseFailure = flowfile.Relationship{
@@ -92,8 +84,8 @@ func defineConsumer(name string, aliases []string, doc string, properties func(*
 		Type: name, Aliases: aliases, Doc: doc,
 		Tags: []string{"kafka", "consume", "source"},
 		Differences: []string{
-			"Offsets are stored with the FlowFiles, so a crash repeats no message, and they move even when Commit Offsets is false. The group's offsets only say where to begin.",
-			"It reads every partition itself and does not join the group, so two consumers do not share the work.",
+			"Offsets are stored with the FlowFiles, so a crash repeats no message, and they move even when Commit Offsets is false. Reading begins at the stored offset or the group's, whichever is higher.",
+			"It is one static member of its group, whatever the number of concurrent tasks, and stays one while a schedule or back pressure keeps it from reading.",
 			"A missing topic is an error. A partition added later is read from its start. After unread messages were deleted it logs an error and goes on from the oldest that is left.",
 			"A key that is not UTF-8 is spelled in hexadecimal, with kafka.key.encoding set to hex; NiFi replaces its bytes.",
 		},
@@ -110,34 +102,37 @@ func defineConsumer(name string, aliases []string, doc string, properties func(*
 		Relationships: []flowfile.Relationship{flowfile.Success.Doc("Messages that were read."), ParseFailure},
 		Serial:        true,
 		Prepare:       (*consumer).prepare,
-		Start: func(_ context.Context, c *consumer, _ flowfile.Host) (err error) {
-			c.cluster, err = c.connector.settings().open()
+		Start: func(_ context.Context, c *consumer, host flowfile.Host) (err error) {
+			if c.cluster, err = c.connector.settings().open(); err == nil {
+				c.member = startMember(&c.groupSettings, c.cluster, host)
+			}
 			return err
 		},
-		Stop: func(c *consumer) { c.cluster.Close(); c.round = nil },
+		Stop: func(c *consumer) {
+			c.member.leave()
+			c.cluster.Close()
+			c.round, c.roundShare = nil, nil
+		},
 		Source: func(ctx context.Context, c *consumer, tx flowfile.Tx) error {
-			err := c.poll(ctx, tx)
+			err := c.member.withShare(ctx, func(g *generation) error { return c.poll(ctx, tx, g) })
 			if err != nil {
 				c.round = nil
 			}
 			return c.cluster.explain(err)
 		},
-		Acknowledge: func(ctx context.Context, c *consumer, token string) error {
-			var owed owedOffsets
-			if err := json.Unmarshal([]byte(token), &owed); err != nil {
-				return err
-			}
-			if owed.Group != c.group || !c.commitOffsets { // the processor was edited, perhaps because this commit is refused
+		// The token says nothing, since the state has the offsets.
+		Acknowledge: func(ctx context.Context, c *consumer, _ string) error {
+			if !c.commitOffsets { // the processor was edited, perhaps because this commit is refused
 				return nil
 			}
-			return c.cluster.explain(c.cluster.commit(ctx, owed.Group, owed.Positions))
+			return c.cluster.explain(c.member.settle(ctx))
 		},
 	})
 }
 
 func (c *consumer) properties(defaultTime string) []*flowfile.Property {
 	return []*flowfile.Property{
-		flowfile.Text(&c.group, "Group ID").Alias("group.id").Env().Required().Doc("The consumer group whose offsets say where to begin, and are kept up to date."),
+		flowfile.Text(&c.group, "Group ID").Alias("group.id").Env().Required().Doc("The consumer group. Its members share the partitions, and its offsets say where to begin."),
 		flowfile.Choice(&c.topicsArePattern, "Topic Format", flowfile.Opt("names", false), flowfile.Opt("pattern", true)).
 			Alias("topic_type", "Topic Name Format").Default("names").Required().Doc("Whether Topics is a list of names or a regular expression."),
 		flowfile.Text(&c.topics, "Topics").Alias("topic", "Topic Name(s)").Env().Required().Doc("The topics, separated by commas, or a pattern that whole names match."),
@@ -154,7 +149,7 @@ func (c *consumer) properties(defaultTime string) []*flowfile.Property {
 }
 
 func (c *consumer) nifi1Properties() []*flowfile.Property {
-	return slices.Concat(c.own.properties("PLAINTEXT"), c.properties("1 sec"), []*flowfile.Property{
+	return slices.Concat(c.own.properties("PLAINTEXT"), c.own.java.consumerProperties(), c.properties("1 sec"), []*flowfile.Property{
 		c.own.maxPollProperty(), c.own.timeoutProperty("Communications Timeout"),
 		flowfile.Bool(&c.own.readCommitted, "honor-transactions").Display("Honor Transactions").Default("true").Doc(readCommittedDoc),
 	})
@@ -163,6 +158,7 @@ func (c *consumer) nifi1Properties() []*flowfile.Property {
 func (c *consumer) prepare(setup *flowfile.Setup) (err error) {
 	if c.connector == nil {
 		c.connector, c.maxSize = &c.own, 16<<20
+		c.own.prepare(setup)
 		if c.reader != nil {
 			c.strategy = asRecords
 		} else if c.demarcator != "" {
@@ -175,23 +171,22 @@ func (c *consumer) prepare(setup *flowfile.Setup) (err error) {
 	if c.strategy != asRecords {
 		setup.RemoveRelationship(ParseFailure.Name)
 	}
-	if c.topicsArePattern {
-		c.topicPattern, err = compilePattern(c.topics)
-	} else if c.topicNames = slices.Compact(slices.Sorted(slices.Values(splitList(c.topics)))); len(c.topicNames) == 0 {
-		err = errors.New("it names no topic")
-	}
-	if err != nil {
+	c.committing = c.commitOffsets
+	if err := c.subscription.prepare(); err != nil {
 		setup.Refuse("Topics", err)
 	}
 	return nil
 }
 
 // poll takes the next part of the round. The offsets move in the same transaction as the FlowFiles.
-func (c *consumer) poll(ctx context.Context, tx flowfile.Tx) (err error) {
-	if c.round == nil || time.Since(c.lastCall) > roundLife || !c.inStep(tx.State()) {
-		if c.round, err = c.beginRound(ctx, tx); err != nil {
+func (c *consumer) poll(ctx context.Context, tx flowfile.Tx, g *generation) (err error) {
+	state := stored{tx.State(), c.group}
+	outOfStep := func(cursor *cursor) bool { return !cursor.isStoredIn(state) }
+	if c.round == nil || c.roundShare != g || time.Since(c.lastCall) > roundLife || slices.ContainsFunc(c.round, outOfStep) {
+		if c.round, err = c.beginRound(ctx, state, g); err != nil {
 			return err
 		}
+		c.roundShare = g
 	}
 	left := allowance{c.cluster.maxPoll, c.maxSize}
 	deadline := time.Now().Add(c.maxTime)
@@ -211,14 +206,12 @@ func (c *consumer) poll(ctx context.Context, tx flowfile.Tx) (err error) {
 		}
 	}
 	c.lastCall = time.Now()
-	more := slices.ContainsFunc(c.round, (*cursor).behind)
-	if c.commitOffsets && c.uncommitted && (!more || time.Since(c.lastToken) > commitEvery) {
-		c.oweOffsets(tx)
-	}
-	if more {
+	if slices.ContainsFunc(c.round, (*cursor).behind) || g.over.Load() {
 		tx.More()
-	} else {
-		c.round = nil
+		return nil
+	}
+	if c.round = nil; c.commitOffsets && c.member.moved {
+		tx.Acknowledge("")
 	}
 	return nil
 }
@@ -233,28 +226,12 @@ func (c *consumer) read(ctx context.Context, tx flowfile.Tx, cursor *cursor, lef
 		}
 		messages = append(messages, cursor.take(left)...)
 	}
-	c.store(tx.State(), cursor.position)
-	c.uncommitted = true
+	stored{tx.State(), c.group}.move(cursor.position)
+	c.member.moved = true
 	if len(messages) == 0 {
 		return nil
 	}
 	tx.Count("Records Received from "+cursor.Topic, int64(len(messages)))
 	out := outlet{delivery: &c.delivery, tx: tx, group: c.group, uri: c.cluster.uri(cursor.Topic)}
 	return out.deliver(ctx, messages)
-}
-
-// owedOffsets is the token of an acknowledgement.
-type owedOffsets struct {
-	Group     string
-	Positions []position
-}
-
-func (c *consumer) oweOffsets(tx flowfile.Tx) {
-	owed := owedOffsets{Group: c.group}
-	for _, cursor := range c.round {
-		owed.Positions = append(owed.Positions, cursor.position)
-	}
-	token, _ := json.Marshal(owed) // it has nothing that can fail to encode
-	tx.Acknowledge(string(token))
-	c.uncommitted, c.lastToken = false, time.Now()
 }

@@ -15,7 +15,7 @@ import (
 
 var asJSON = props{"Processing Strategy": "RECORD", "Record Reader": "reader", "Record Writer": "writer"}
 
-func wantError(t *testing.T, err error, parts ...string) {
+func wantError(t testing.TB, err error, parts ...string) {
 	t.Helper()
 	for _, part := range parts {
 		if err == nil || !strings.Contains(err.Error(), part) {
@@ -38,19 +38,24 @@ func TestConsumeTakesAllThatWaitsOnce(t *testing.T) {
 	topic.put(texts("e")...)
 	r.Clear().Restart().Trigger().One(flowfile.Success).WantContent("e")
 	topic.put(texts("f")...)
-	// Another data directory begins at the group's offsets.
-	topic.consumer(nil, nil).Trigger().One(flowfile.Success).WantContent("f")
+	r.Clear().Restart()
+	// Another data directory begins at the group's offsets, and the first then goes on from there.
+	topic.briefly(func(o *testTopic) { o.consumer(nil, nil).Trigger().One(flowfile.Success).WantContent("f") })
+	topic.put(texts("g")...)
+	r.Trigger().One(flowfile.Success).WantContent("g")
 }
 
 func TestConsumeWhereToBegin(t *testing.T) {
 	topic := newTopic(t, 1)
 	topic.put(texts("old")...)
-	wantError(t, topic.consumer(props{"auto.offset.reset": "none"}, nil).Try(), "has no offset", topic.name)
+	topic.briefly(func(o *testTopic) {
+		wantError(o.t, o.consumer(props{"auto.offset.reset": "none"}, nil).Try(), "has no offset", o.name)
+	})
 	r := topic.consumer(props{"auto.offset.reset": "latest", "Commit Offsets": "false", "Topic Format": "pattern", "Topics": topic.name + ".*"}, nil)
 	r.Trigger().Want(flowfile.Success, 0)
 	topic.put(texts("new")...)
 	r.Restart().Trigger().One(flowfile.Success).WantContent("new")
-	topic.consumer(nil, nil).Trigger().Want(flowfile.Success, 2)
+	topic.wantCommitted(noOffset)
 
 	topic.remove()
 	topic.create(1)
@@ -64,20 +69,23 @@ func TestConsumeNamesWhatIsWrong(t *testing.T) {
 	wantError(t, topic.consumer(props{"Topics": "absent"}, nil).Try(), `the topic "absent" does not exist`)
 
 	topic.put(texts("a")...)
-	member := topic.client(kgo.ConsumerGroup(topic.name), kgo.ConsumeTopics(topic.name))
+	wantError(t, topic.consumer(nil, props{"session.timeout.ms": "200"}).Try(), "does not allow a session.timeout.ms of 200")
+	member := topic.client(kgo.ConsumerGroup(topic.name), kgo.ConsumeTopics(topic.name), kgo.Balancers(kgo.CooperativeStickyBalancer()))
 	must(t, member.PollFetches(t.Context()).Err())
-	wantError(t, topic.consumer(nil, nil).Try(), "is in use by test")
+	wantError(t, topic.consumer(nil, nil).Try(), "share no partition.assignment.strategy")
 }
 
 func TestConsumeAfterMessagesWereDeleted(t *testing.T) {
 	topic := newTopic(t, 1)
 	r := topic.consumer(nil, nil).Trigger()
+	topic.briefly(func(o *testTopic) { o.consumer(props{"Group ID": o.name + "2"}, nil).Trigger() })
+	strict := topic.consumer(props{"Group ID": topic.name + "2", "auto.offset.reset": "none"}, nil)
 	topic.put(texts("a", "b", "c")...)
 	request := kmsg.NewPtrDeleteRecordsRequest()
 	request.Topics = []kmsg.DeleteRecordsRequestTopic{{Topic: topic.name, Partitions: []kmsg.DeleteRecordsRequestTopicPartition{{Offset: 2}}}}
 	_, err := request.RequestWith(t.Context(), topic)
 	must(t, err)
-	wantError(t, topic.consumer(props{"auto.offset.reset": "none"}, nil).Try(), "offsets 0 to 1", "were deleted")
+	wantError(t, strict.Try(), "offsets 0 to 1", "were deleted")
 	r.Trigger().One(flowfile.Success).WantContent("c")
 	if !strings.Contains(r.Log(), "offsets 0 to 1") {
 		t.Errorf("the log does not name the loss: %s", r.Log())
@@ -119,7 +127,7 @@ func TestConsumeRecords(t *testing.T) {
 	strict := flowtest.Service("strict", records.JSONRecordSetWriter, props{
 		"Schema Access Strategy": "schema-text-property", "Schema Text": `{"type":"record","name":"r","fields":[{"name":"a","type":["null","int"]}]}`,
 	})
-	r = topic.consumer(with(asJSON, props{"Record Writer": "strict"}), nil, strict).Trigger()
+	r = topic.consumer(with(asJSON, props{"Record Writer": "strict", "Group ID": topic.name + "2"}), nil, strict).Trigger()
 	wantList(t, contents(r.All(flowfile.Success)), `[{"a":1}]`, `[{"a":null}]`)
 	r.Want(ParseFailure, 2)[1].WantReason("offset 4")
 }
@@ -134,7 +142,7 @@ func TestConsumeLayouts(t *testing.T) {
 		`[{"a":2,"kafkaMetadata":{` + origin + `,"key":"{\"id\":1}","headers":{"h":"v"}}}]`:  {"Output Strategy": "INJECT_METADATA", "Key Format": "string"},
 		`[{"key":{"id":1},"value":{"a":2},"headers":{"h":"v"},"metadata":{` + origin + `}}]`: {"Output Strategy": "USE_WRAPPER", "Key Format": "record", "Key Record Reader": "reader"},
 	} {
-		properties["Commit Offsets"] = "false"
+		properties["Group ID"] = topic.name + properties["Output Strategy"]
 		topic.consumer(with(asJSON, properties), nil).Trigger().One(flowfile.Success).WantContent(want)
 	}
 }

@@ -28,7 +28,7 @@ type delivery struct {
 	strategy      strategy
 	demarcator    string
 	separateByKey bool
-	commitOffsets bool
+	committing    bool
 	keyEncoding   keyEncoding
 	headerPattern *javaregex.Regexp
 	headerPrefix  string
@@ -94,7 +94,7 @@ func (d *delivery) describe(m *kgo.Record, withKey bool, set func(name, value st
 	set("kafka.partition", strconv.Itoa(int(m.Partition)))
 	set("kafka.offset", strconv.FormatInt(m.Offset, 10))
 	set("kafka.timestamp", strconv.FormatInt(m.Timestamp.UnixMilli(), 10))
-	set("kafka.consumer.offsets.committed", strconv.FormatBool(d.commitOffsets))
+	set("kafka.consumer.offsets.committed", strconv.FormatBool(d.committing))
 	if withKey && m.Key != nil && d.keyEncoding != keyOmitted {
 		text, isHex := d.keyText(m.Key)
 		if set(keyAttribute, text); isHex && d.keyEncoding != keyHex {

@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,28 +25,27 @@ const (
 	brokerBatch = 1 << 20
 	// messageOverhead is at least what a batch spends on a message or a header besides its bytes.
 	messageOverhead = 32
-	// transactionLife is the longest that a broker allows by default, so that large FlowFiles fit.
-	transactionLife = 15 * time.Minute
 )
 
 func (c *publisher) connect(tx flowfile.Tx) (err error) {
-	if c.maxBuffered == 0 {
-		c.maxBuffered = defaultBuffer
-	}
+	java := &c.connector.settings().java
 	options := []kgo.Opt{
 		kgo.ProducerBatchCompression(c.compression), kgo.ProducerBatchMaxBytes(int32(c.maxRequest)),
-		kgo.BrokerMaxWriteBytes(int32(max(100<<20, 2*c.maxRequest))), kgo.MaxBufferedBytes(int(max(c.maxBuffered, c.maxRequest))),
-		kgo.ProducerLinger(min(c.linger, time.Minute)), kgo.RecordPartitioner(chosenPartitioner{}),
+		kgo.BrokerMaxWriteBytes(int32(max(100<<20, 2*c.maxRequest))), kgo.MaxBufferedBytes(int(max(cmp.Or(java.buffer, defaultBuffer), c.maxRequest))),
+		kgo.ProducerLinger(min(java.linger, time.Minute)), kgo.RecordPartitioner(chosenPartitioner{}),
 	}
 	switch c.acks {
 	case "1":
-		options = append(options, kgo.RequiredAcks(kgo.LeaderAck()), kgo.DisableIdempotentWrite())
+		options = append(options, kgo.RequiredAcks(kgo.LeaderAck()))
 	case "0":
-		options = append(options, kgo.RequiredAcks(kgo.NoAck()), kgo.DisableIdempotentWrite())
+		options = append(options, kgo.RequiredAcks(kgo.NoAck()))
+	}
+	if c.acks != "all" || java.repeats {
+		options = append(options, kgo.DisableIdempotentWrite())
 	}
 	if c.transactional {
 		// The id is the same after a restart, which makes the broker abort what a crash left open.
-		options = append(options, kgo.TransactionalID(c.transactionPrefix+tx.Slot()), kgo.TransactionTimeout(transactionLife))
+		options = append(options, kgo.TransactionalID(c.transactionPrefix+tx.Slot()), kgo.TransactionTimeout(java.transactionLife))
 	}
 	c.partitionCounts, c.turns = map[string]int{}, map[string]int32{}
 	c.cluster, err = c.connector.settings().open(options...)
@@ -171,7 +171,7 @@ type shipment struct {
 func newShipment(ctx context.Context, c *publisher) *shipment {
 	s := &shipment{publisher: c, missing: map[string]error{}}
 	s.ctx, s.cancel = context.WithCancelCause(ctx)
-	wait := c.cluster.ackWait + c.linger
+	wait := c.cluster.ackWait + c.cluster.java.linger
 	s.watchdog = time.AfterFunc(wait, func() { s.cancel(fmt.Errorf("no message was acknowledged for %s", wait)) })
 	s.watchdog.Stop()
 	return s
@@ -209,7 +209,7 @@ func (s *shipment) send(p *parcel, m *kgo.Record) error {
 	}
 	s.choosePartition(m)
 	p.count++
-	number, wait := p.count, s.cluster.ackWait+s.linger
+	number, wait := p.count, s.cluster.ackWait+s.cluster.java.linger
 	s.mutex.Lock()
 	if s.unanswered++; s.unanswered == 1 {
 		s.watchdog.Reset(wait)

@@ -6,7 +6,6 @@ import (
 	"math"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -35,8 +34,6 @@ type publisher struct {
 	acks              string
 	compression       kgo.CompressionCodec
 	maxRequest        int64
-	maxBuffered       int64
-	linger            time.Duration
 	transactional     bool
 	transactionPrefix string
 	rollBack          bool
@@ -91,8 +88,8 @@ var Put = definePublisher("org.apache.nifi.processors.kafka.PutKafka", nil,
 			flowfile.Expression(&c.partition, "Partition").Required().DependsOn(strategy, "User-Defined").Doc("The number of the partition."),
 			c.acksProperty("0"), c.compressionProperty().Alias("Compression Codec"), c.demarcatorProperty().Alias("Message Delimiter"),
 			c.maxRequestProperty().Alias("Max Record Size"),
-			flowfile.DataSize(&c.maxBuffered, "Max Buffer Size").Default("5 MB").Doc("How much may wait in memory to be sent."),
-			flowfile.Duration(&c.linger, "Queue Buffering Max Time").Doc("How long a message may wait for others of the FlowFiles in hand, up to a minute."),
+			flowfile.DataSize(&c.own.java.buffer, "Max Buffer Size").Default("5 MB").Doc("How much may wait in memory to be sent."),
+			flowfile.Duration(&c.own.java.linger, "Queue Buffering Max Time").Doc("How long a message may wait for others of the FlowFiles in hand, up to a minute."),
 			waitProperty(&c.own.ackWait, "Communications Timeout").Default("30 sec").Doc("How long to wait for the brokers."),
 			flowfile.JavaOnly("Async Batch Size").Alias("Batch Size"),
 		}
@@ -116,7 +113,8 @@ func definePublisher(name string, aliases []string, doc string, properties func(
 		},
 		Serial: true,
 		Migrate: func(properties map[string]string, from flowfile.Origin) {
-			if strings.HasSuffix(from.Type, "_0_10") && properties[transactionsKey] == "" { // that client had no transactions
+			before011 := strings.HasSuffix(from.Type, "_0_10") || strings.HasPrefix(name, nifi1Package) && from.Type == "PublishKafka"
+			if before011 && properties[transactionsKey] == "" { // those clients had no transactions
 				properties[transactionsKey] = "false"
 			}
 		},
@@ -158,7 +156,7 @@ func (c *publisher) properties() []*flowfile.Property {
 }
 
 func (c *publisher) nifi1Properties() []*flowfile.Property {
-	return slices.Concat(c.own.properties("PLAINTEXT"), c.properties(), []*flowfile.Property{c.own.metadataWaitProperty(), c.own.ackWaitProperty()})
+	return slices.Concat(c.own.properties("PLAINTEXT"), c.own.java.producerProperties(), c.properties(), []*flowfile.Property{c.own.metadataWaitProperty(), c.own.ackWaitProperty()})
 }
 
 func (c *publisher) contentProperties(encodingKey string) []*flowfile.Property {
@@ -225,6 +223,7 @@ func (c *publisher) prepare(setup *flowfile.Setup) error {
 			c.own.protocol, c.own.metadataWait, c.headerCharset = "PLAINTEXT", c.own.ackWait, charset.UTF8
 		}
 		c.own.timeout = max(c.own.metadataWait, c.own.ackWait)
+		c.own.prepare(setup)
 	}
 	const least, most = 1 << 10, math.MaxInt32 / 4
 	if c.maxRequest < least || c.maxRequest > most {
@@ -232,6 +231,9 @@ func (c *publisher) prepare(setup *flowfile.Setup) error {
 	}
 	if c.transactional && c.acks != "all" {
 		setup.Refuse("acks", errors.New("transactions need Guarantee Replicated Delivery; choose that, or turn them off"))
+	}
+	if c.transactional && c.connector.settings().java.repeats {
+		setup.Refuse(transactionsKey, errors.New("transactions need enable.idempotence"))
 	}
 	if (c.reader == nil) != (c.writer == nil) {
 		return errors.New("set both Record Reader and Record Writer, or neither")

@@ -110,3 +110,14 @@ func TestSplitAgreesWithTheWholeContent(t *testing.T) {
 		}
 	})
 }
+
+func TestPublishWithJavaSettings(t *testing.T) {
+	topic := newTopic(t, 1)
+	settings := props{"linger.ms": "5", "buffer.memory": "2000000", "batch.size": "65536", "request.timeout.ms": "20000", "connections.max.idle.ms": "180000"}
+	topic.publisher(props{transactionsKey: "false"}, with(settings, props{"enable.idempotence": "false"})).Send("a")
+	topic.publisher(props{transactionsKey: "false"}, settings).Send("b")
+	if got := topic.get(2); got[0].ProducerID >= 0 || got[1].ProducerID < 0 {
+		t.Errorf("the producer ids are %d without idempotence and %d with it", got[0].ProducerID, got[1].ProducerID)
+	}
+	wantError(t, topic.publisher(nil, props{"transaction.timeout.ms": "900001"}).Enqueue("c").Try(), "INVALID_TRANSACTION_TIMEOUT")
+}

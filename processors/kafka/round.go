@@ -5,13 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
-	"github.com/google/uuid"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/millrace/millrace/flowfile"
 )
@@ -24,151 +24,136 @@ type cursor struct {
 	// fetched are the messages from Next up to fetchedEnd that no transaction has taken yet.
 	fetched    []*kgo.Record
 	fetchedEnd int64
+	// answer is what a fetch from Next brought, still compressed.
+	answer *kmsg.FetchResponseTopicPartition
 }
 
 func (c *cursor) behind() bool { return c.Next < c.end }
 
-// State holds GROUP/TOPIC/PARTITION, the next offset, and GROUP/TOPIC, the id of the topic that those belong to.
-func (c *consumer) topicKey(topic string) string { return c.group + "/" + topic }
-
-func (c *consumer) offsetKey(p partition) string {
-	return c.topicKey(p.Topic) + "/" + strconv.Itoa(int(p.Number))
-}
-
-func (c *consumer) store(state flowfile.State, at position) {
-	state.Set(c.offsetKey(at.partition), strconv.FormatInt(at.Next, 10))
-}
-
-// beginRound finds the partitions, where each is to be read from, and where it ends now.
-func (c *consumer) beginRound(ctx context.Context, tx flowfile.Tx) ([]*cursor, error) {
-	cursors, err := c.findPartitions(ctx)
+// beginRound finds where each partition of the member's share is to be read from, and where it ends now.
+func (c *consumer) beginRound(ctx context.Context, state stored, g *generation) ([]*cursor, error) {
+	shapes, leaders, err := c.find(ctx, c.cluster)
 	if err != nil {
 		return nil, err
 	}
-	ends, err := c.cluster.bounds(ctx, partitionsOf(cursors), logEnd)
-	if err != nil {
-		return nil, err
+	if !maps.Equal(shapes, g.shapes) {
+		g.over.Store(true)
+		return nil, nil
 	}
-	var unplaced []*cursor
-	for _, cursor := range cursors {
-		cursor.end = ends[cursor.partition]
-		id, _ := tx.State().Get(c.topicKey(cursor.Topic))
-		stored, found := tx.State().Get(c.offsetKey(cursor.partition))
-		if !found || id != uuid.UUID(cursor.TopicID).String() {
-			unplaced = append(unplaced, cursor)
-		} else if cursor.Next, err = strconv.ParseInt(stored, 10, 64); err != nil {
-			return nil, fmt.Errorf("the stored offset of %s: %w", cursor, err)
-		}
-	}
-	if err := c.place(ctx, tx, unplaced); err != nil {
-		return nil, err
-	}
-	for _, cursor := range cursors {
-		if cursor.Next <= cursor.end {
-			continue
-		}
-		// An open transaction can put the end before a good offset, so only a fetch can tell.
-		if _, _, err := c.cluster.fetch(ctx, cursor.leader, cursor.position); err != nil {
-			return nil, fmt.Errorf("%s ends at %d, before the offset to read, %d: %w", cursor, cursor.end, cursor.Next, err)
-		}
-	}
-	return cursors, nil
-}
-
-func partitionsOf(cursors []*cursor) []partition {
-	partitions := make([]partition, len(cursors))
-	for i, cursor := range cursors {
-		partitions[i] = cursor.partition
-	}
-	return partitions
-}
-
-func (c *consumer) findPartitions(ctx context.Context) (cursors []*cursor, err error) {
-	topics, err := c.cluster.topics(ctx, c.topicNames, false)
-	if err != nil {
-		return nil, err
-	}
-	for _, topic := range topics {
-		if c.topicPattern != nil {
-			if matches, err := c.topicPattern.Matches(*topic.Topic); err != nil {
-				return nil, err
-			} else if !matches || topic.IsInternal {
-				continue
-			}
-		}
-		if err := topicError(topic); err != nil {
-			return nil, err
-		}
-		for _, p := range topic.Partitions {
-			cursors = append(cursors, &cursor{position: position{partition: partition{*topic.Topic, p.Partition}, TopicID: topic.TopicID}, leader: p.Leader})
-		}
-	}
-	slices.SortFunc(cursors, func(a, b *cursor) int {
+	share := slices.SortedFunc(maps.Keys(g.committed), func(a, b partition) int {
 		return cmp.Or(strings.Compare(a.Topic, b.Topic), cmp.Compare(a.Number, b.Number))
 	})
-	return cursors, nil
-}
-
-// place finds and stores the first offset of partitions that the state does not know.
-func (c *consumer) place(ctx context.Context, tx flowfile.Tx, cursors []*cursor) error {
-	if len(cursors) == 0 {
-		return nil
-	}
-	if err := c.cluster.checkGroupIsFree(ctx, c.group); err != nil {
-		return err
-	}
-	committed, err := c.cluster.groupOffsets(ctx, c.group, partitionsOf(cursors))
+	ends, err := c.cluster.bounds(ctx, share, logEnd)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	starts, err := c.cluster.bounds(ctx, partitionsOf(cursors), logStart)
-	if err != nil {
-		return err
+	for topic, shape := range shapes {
+		state.follow(topic, shape)
 	}
-	for _, cursor := range cursors {
-		offset, isCommitted := committed[cursor.partition]
-		_, followed := tx.State().Get(c.topicKey(cursor.Topic))
-		switch {
-		case followed: // the partition was added, or the topic made anew, so all of it is unread
-			cursor.Next = starts[cursor.partition]
-		case isCommitted:
-			cursor.Next = offset
-		case c.reset == "earliest":
-			cursor.Next = starts[cursor.partition]
+	var cursors []*cursor
+	var unread []partition
+	for _, p := range share {
+		cursor := &cursor{position: position{partition: p, TopicID: shapes[p.Topic].id}, leader: leaders[p], end: ends[p]}
+		if cursor.Next, err = state.offset(p, cursor.TopicID); err != nil {
+			return nil, err
+		}
+		// The stored offset is ahead after a crash, and the group's after another member had the partition.
+		switch cursor.Next = max(cursor.Next, g.committed[p]); {
+		case cursor.Next != noOffset:
+		case c.reset == "earliest" || state.cameLater(p):
+			unread = append(unread, p)
 		case c.reset == "latest":
 			cursor.Next = cursor.end
 		default:
-			return fmt.Errorf("the group %q has no offset in %s, and Auto Offset Reset is none", c.group, cursor)
+			return nil, fmt.Errorf("the group %q has no offset in %s, and Auto Offset Reset is none", c.group, p)
 		}
+		cursors = append(cursors, cursor)
+	}
+	starts, err := c.cluster.bounds(ctx, unread, logStart)
+	if err != nil {
+		return nil, err
 	}
 	for _, cursor := range cursors {
-		tx.State().Set(c.topicKey(cursor.Topic), uuid.UUID(cursor.TopicID).String())
-		c.store(tx.State(), cursor.position)
+		if start, found := starts[cursor.partition]; found {
+			cursor.Next = start
+		}
+		if err := c.checkReach(ctx, cursor); err != nil {
+			return nil, err
+		}
+		if !cursor.isStoredIn(state) {
+			state.move(cursor.position)
+			c.member.moved = true
+		}
 	}
-	c.uncommitted = true
+	return cursors, nil
+}
+
+// checkReach fails when a partition is shorter than what has been read of it.
+func (c *consumer) checkReach(ctx context.Context, cursor *cursor) error {
+	if cursor.Next <= cursor.end {
+		return nil
+	}
+	// An open transaction can put the end before a good offset, so only a fetch can tell.
+	answers, err := c.cluster.fetch(ctx, cursor.leader, []position{cursor.position})
+	if err == nil {
+		err = kerr.ErrorForCode(answers[0].ErrorCode)
+	}
+	if err != nil {
+		return fmt.Errorf("%s ends at %d, before the offset to read, %d: %w", cursor, cursor.end, cursor.Next, err)
+	}
 	return nil
 }
 
-// inStep reports whether the state is where the round left it. It is not after a rollback, or once it was cleared.
-func (c *consumer) inStep(state flowfile.State) bool {
-	return !slices.ContainsFunc(c.round, func(cursor *cursor) bool {
-		stored, _ := state.Get(c.offsetKey(cursor.partition))
-		return stored != strconv.FormatInt(cursor.Next, 10)
-	})
+// isStoredIn is false after a rollback, and once the state was cleared.
+func (c *cursor) isStoredIn(state stored) bool {
+	offset, _ := state.offset(c.partition, c.TopicID)
+	return offset == c.Next
 }
 
-// refill fetches from the cursor's offset.
+// refill gives the cursor the messages from its offset.
 func (c *consumer) refill(ctx context.Context, tx flowfile.Tx, cursor *cursor) (err error) {
-	cursor.fetched, cursor.fetchedEnd, err = c.cluster.fetch(ctx, cursor.leader, cursor.position)
+	asked := cursor.answer == nil
+	if asked {
+		err = c.fetchAhead(ctx, cursor)
+	}
+	if err == nil {
+		cursor.fetched, cursor.fetchedEnd, err = c.cluster.decode(cursor.position, cursor.answer)
+		cursor.answer = nil
+	}
 	if errors.Is(err, kerr.OffsetOutOfRange) {
 		return c.skipDeleted(ctx, tx, cursor)
 	} else if err != nil {
 		return fmt.Errorf("read %s at offset %d: %w", cursor, cursor.Next, err)
 	}
-	if cursor.fetchedEnd == cursor.Next { // compaction has emptied the rest
+	// Only the first partition of a fetch is sure to get a whole batch, if there is one.
+	if asked && cursor.fetchedEnd == cursor.Next { // compaction has emptied the rest
 		cursor.end = cursor.Next
 	}
 	return nil
+}
+
+// fetchAhead fetches for a cursor and, in the same request, for those of its broker whose turn comes next. It does
+// that only when none of them has an answer waiting, which keeps about one fetch of each broker in memory.
+func (c *consumer) fetchAhead(ctx context.Context, first *cursor) error {
+	at := slices.Index(c.round, first)
+	cursors, positions := []*cursor{first}, []position{first.position}
+	for _, other := range slices.Concat(c.round[at+1:], c.round[:at]) {
+		if other.leader != first.leader || !other.behind() {
+			continue
+		}
+		if other.answer != nil {
+			cursors, positions = cursors[:1], positions[:1]
+			break
+		}
+		cursors, positions = append(cursors, other), append(positions, other.position)
+	}
+	answers, err := c.cluster.fetch(ctx, first.leader, positions)
+	for i, answer := range answers {
+		if i == 0 || answer != nil && len(answer.RecordBatches) > 0 {
+			cursors[i].answer = answer
+		}
+	}
+	return err
 }
 
 // skipDeleted moves past messages that the broker deleted before they were read.

@@ -6,6 +6,7 @@ parameterContexts:
       - {name: topic}
       - {name: group}
       - {name: poll, value: "10000"}
+      - {name: session, value: "45000"}
       - {name: to}
       - {name: to.user}
       - {name: to.password, sensitive: true}
@@ -14,7 +15,7 @@ flowContents:
   controllerServices:
     - name: kafka
       type: Kafka3ConnectionService
-      properties: {Bootstrap Servers: "#{brokers}", Security Protocol: PLAINTEXT, Max Poll Records: "#{poll}"}
+      properties: {Bootstrap Servers: "#{brokers}", Security Protocol: PLAINTEXT, Max Poll Records: "#{poll}", session.timeout.ms: "#{session}"}
     - name: target
       type: DBCPConnectionPool
       properties: {Database Connection URL: "#{to}", Database User: "#{to.user}", Password: "#{to.password}"}
