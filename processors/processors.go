@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/millrace/millrace/flowfile"
+	"github.com/millrace/millrace/processors/amqp"
 	"github.com/millrace/millrace/processors/cache"
 	"github.com/millrace/millrace/processors/content"
 	"github.com/millrace/millrace/processors/control"
@@ -18,6 +19,7 @@ import (
 	"github.com/millrace/millrace/processors/kafka"
 	"github.com/millrace/millrace/processors/kerberos"
 	"github.com/millrace/millrace/processors/lookup"
+	"github.com/millrace/millrace/processors/mqtt"
 	"github.com/millrace/millrace/processors/notify"
 	"github.com/millrace/millrace/processors/parquet"
 	"github.com/millrace/millrace/processors/query"
@@ -32,6 +34,7 @@ import (
 func All() []*flowfile.Component {
 	return slices.Concat[[]*flowfile.Component](
 		// One family a line, in name order.
+		amqp.Components(),
 		cache.Components(),
 		content.Components(),
 		control.Components(),
@@ -45,6 +48,7 @@ func All() []*flowfile.Component {
 		kafka.Components(),
 		kerberos.Components(),
 		lookup.Components(),
+		mqtt.Components(),
 		notify.Components(),
 		parquet.Components(),
 		query.Components(),
