@@ -13,6 +13,7 @@ import (
 	"github.com/millrace/millrace/processors/email"
 	"github.com/millrace/millrace/processors/excel"
 	"github.com/millrace/millrace/processors/file"
+	"github.com/millrace/millrace/processors/graph"
 	"github.com/millrace/millrace/processors/grok"
 	"github.com/millrace/millrace/processors/http"
 	"github.com/millrace/millrace/processors/json"
@@ -20,6 +21,7 @@ import (
 	"github.com/millrace/millrace/processors/kerberos"
 	"github.com/millrace/millrace/processors/lookup"
 	"github.com/millrace/millrace/processors/mqtt"
+	"github.com/millrace/millrace/processors/mongodb"
 	"github.com/millrace/millrace/processors/notify"
 	"github.com/millrace/millrace/processors/parquet"
 	"github.com/millrace/millrace/processors/query"
@@ -42,6 +44,7 @@ func All() []*flowfile.Component {
 		email.Components(),
 		excel.Components(),
 		file.Components(),
+		graph.Components(),
 		grok.Components(),
 		http.Components(),
 		json.Components(),
@@ -49,6 +52,7 @@ func All() []*flowfile.Component {
 		kerberos.Components(),
 		lookup.Components(),
 		mqtt.Components(),
+		mongodb.Components(),
 		notify.Components(),
 		parquet.Components(),
 		query.Components(),
