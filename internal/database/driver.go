@@ -43,6 +43,19 @@ type Driver struct {
 	// NoTransactions says that each statement takes effect by itself. Sessions are then never asked to
 	// Begin, Commit or Rollback, and writers keep no ledger.
 	NoTransactions bool
+	Quirks         Quirks
+}
+
+// Quirks are where the server of a driver from another package departs from the SQL that processors write.
+type Quirks struct {
+	// NullsLast says that NULL sorts after every value, unless NULLS FIRST is added.
+	NullsLast bool
+	// InsertOnly says that records cannot update or delete rows.
+	InsertOnly bool
+	// Merges says that one upsert cannot name a key twice.
+	Merges bool
+	// TransactSQL has TOP for LIMIT, SAVE TRANSACTION for SAVEPOINT, and no comparison of rows such as (a, b) < (1, 2).
+	TransactSQL bool
 }
 
 // Login is what the user set beside the URL.

@@ -10,6 +10,12 @@ import (
 	"github.com/millrace/millrace/internal/database"
 )
 
+// A Definer is a Dialect that has its own spelling for new tables and columns.
+type Definer interface {
+	CreateSQL(name TableName, columns []Column, primaryKey []string) string
+	AddColumnSQL(table *Table, c Column) string
+}
+
 // Create makes a table, with each column's Type.Name as its type.
 func Create(ctx context.Context, conn *database.Conn, d Dialect, name TableName, columns []Column, primaryKey []string) (err error) {
 	if _, isMySQL := d.(MySQL); isMySQL {
@@ -17,7 +23,11 @@ func Create(ctx context.Context, conn *database.Conn, d Dialect, name TableName,
 			return err
 		}
 	}
-	_, err = conn.Exec(ctx, createSQL(d, name, columns, primaryKey))
+	statement := CreateSQL(d, name, columns, primaryKey)
+	if own, ok := d.(Definer); ok {
+		statement = own.CreateSQL(name, columns, primaryKey)
+	}
+	_, err = conn.Exec(ctx, statement)
 	return err
 }
 
@@ -46,7 +56,7 @@ func withExactKey(ctx context.Context, q Querier, columns []Column, primaryKey [
 		return columns, nil
 	}
 	// MariaDB and MySQL name it differently, and old servers lack it.
-	exact, err := firstColumn(q.Strings(ctx, "SHOW COLLATION WHERE Collation IN ('utf8mb4_nopad_bin', 'utf8mb4_0900_bin')"))
+	exact, err := FirstColumn(q.Strings(ctx, "SHOW COLLATION WHERE Collation IN ('utf8mb4_nopad_bin', 'utf8mb4_0900_bin')"))
 	collation := append(exact, "utf8mb4_bin")[0]
 	slices.SortStableFunc(texts, func(a, b textColumn) int { return a.length - b.length })
 	for i, text := range texts {
@@ -57,7 +67,8 @@ func withExactKey(ctx context.Context, q Querier, columns []Column, primaryKey [
 	return columns, err
 }
 
-func createSQL(d Dialect, name TableName, columns []Column, primaryKey []string) string {
+// CreateSQL spells a new table in standard SQL.
+func CreateSQL(d Dialect, name TableName, columns []Column, primaryKey []string) string {
 	var parts, key []string
 	for _, c := range columns {
 		part := d.Quote(c.Name) + " " + c.Type.Name
@@ -82,33 +93,36 @@ func createSQL(d Dialect, name TableName, columns []Column, primaryKey []string)
 
 // AddColumnSQL spells the addition of a column, which is NULL in the rows that are there.
 func AddColumnSQL(d Dialect, table *Table, c Column) string {
+	if own, ok := d.(Definer); ok {
+		return own.AddColumnSQL(table, c)
+	}
 	return "ALTER TABLE " + QuoteTable(d, table) + " ADD COLUMN " + d.Quote(c.Name) + " " + c.Type.Name + " NULL"
 }
 
-// signedBits is the width of the signed integer that holds an Integer.
-func (t *Type) signedBits() int {
+// SignedBits is the width of the signed integer that holds an Integer.
+func (t *Type) SignedBits() int {
 	if t.Unsigned {
 		return t.Bits + 1
 	}
 	return t.Bits
 }
 
-// declaredLength is the Length of a CHAR or VARCHAR, and 0 for types whose limit nobody chose.
-func (t *Type) declaredLength() int {
+// DeclaredLength is the Length of a CHAR or VARCHAR, and 0 for types whose limit nobody chose.
+func (t *Type) DeclaredLength() int {
 	if strings.Contains(t.Name, "char") {
 		return t.Length
 	}
 	return 0
 }
 
-// digits gives a Decimal's precision and scale such that the scale lies between 0 and the precision.
-func (t *Type) digits() (precision, scale int) {
+// Digits gives a Decimal's precision and scale such that the scale lies between 0 and the precision.
+func (t *Type) Digits() (precision, scale int) {
 	return max(t.Precision, t.Scale, t.Precision-t.Scale), max(t.Scale, 0)
 }
 
 // TypeFor implements Dialect.
 func (d Postgres) TypeFor(t *Type, _ bool) string {
-	switch bits := t.signedBits(); {
+	switch bits := t.SignedBits(); {
 	case t.Kind == Boolean, t.Kind == Bit && t.Length == 1 && t.Fixed:
 		return "boolean"
 	case t.Kind == Year, t.Kind == Integer && bits <= 16:
@@ -122,9 +136,9 @@ func (d Postgres) TypeFor(t *Type, _ bool) string {
 	case t.Kind == Float && bits == 32:
 		return "real"
 	case t.Kind == Decimal && t.Precision > 0:
-		precision, scale := t.digits()
+		precision, scale := t.Digits()
 		return fmt.Sprintf("numeric(%d,%d)", precision, scale)
-	case t.Kind == Text && t.declaredLength() > 0:
+	case t.Kind == Text && t.DeclaredLength() > 0:
 		return fmt.Sprintf("varchar(%d)", t.Length)
 	case t.Kind == Bit && t.Fixed:
 		return fmt.Sprintf("bit(%d)", t.Length)
@@ -141,8 +155,8 @@ func (d Postgres) TypeFor(t *Type, _ bool) string {
 func (MySQL) TypeFor(t *Type, isKey bool) string {
 	// Longer text is stored apart, because a row has 64 KB in all. A key has 3 KB.
 	const longestInRow, longestInKey, keyLength, mostDigits, mostScale = 255, 768, 255, 65, 30
-	precision, scale := t.digits()
-	switch bits := t.signedBits(); {
+	precision, scale := t.Digits()
+	switch bits := t.SignedBits(); {
 	case t.Kind == Year, t.Kind == Integer && bits <= 16:
 		return "smallint"
 	case t.Kind == Integer && bits <= 32:
@@ -165,7 +179,7 @@ func (MySQL) TypeFor(t *Type, isKey bool) string {
 	}[t.Kind]; ok {
 		return name
 	}
-	switch length := t.declaredLength(); {
+	switch length := t.DeclaredLength(); {
 	case isKey:
 		return fmt.Sprintf(textKey, min(cmp.Or(length, keyLength), longestInKey))
 	case length > 0 && length <= longestInRow:
@@ -177,8 +191,8 @@ func (MySQL) TypeFor(t *Type, isKey bool) string {
 // TypeFor implements Dialect. Numbers that neither an integer nor a double holds are stored as text.
 func (SQLite) TypeFor(t *Type, _ bool) string {
 	const doubleDigits = 15
-	switch precision, scale := t.digits(); {
-	case t.Kind == Year, t.Kind == Integer && t.signedBits() <= 64:
+	switch precision, scale := t.Digits(); {
+	case t.Kind == Year, t.Kind == Integer && t.SignedBits() <= 64:
 		return "INTEGER"
 	case t.Kind == Boolean, t.Kind == Bit && t.Length == 1 && t.Fixed:
 		return "BOOLEAN"

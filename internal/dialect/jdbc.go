@@ -18,7 +18,7 @@ func (Postgres) JDBCType(t *Type) int {
 	case t.Kind == Bit:
 		return jdbc.Other
 	}
-	return jdbcTypeOfKind(t)
+	return JDBCTypeOfKind(t)
 }
 
 // JDBCType implements Dialect. A value would not survive the driver's choice for YEAR, TINYINT(1) and BIT(2) or wider.
@@ -38,7 +38,7 @@ func (MySQL) JDBCType(t *Type) int {
 	case t.Kind == JSON, strings.HasSuffix(base, "text") && base != "tinytext":
 		return jdbc.LongVarChar
 	}
-	return jdbcTypeOfKind(t)
+	return JDBCTypeOfKind(t)
 }
 
 // JDBCType implements Dialect.
@@ -46,10 +46,11 @@ func (SQLite) JDBCType(t *Type) int {
 	if t.Kind == Any {
 		return jdbc.VarChar
 	}
-	return jdbcTypeOfKind(t)
+	return JDBCTypeOfKind(t)
 }
 
-func jdbcTypeOfKind(t *Type) int {
+// JDBCTypeOfKind is the usual answer to Dialect.JDBCType.
+func JDBCTypeOfKind(t *Type) int {
 	switch t.Kind {
 	case Boolean, Bit:
 		return jdbc.Bit

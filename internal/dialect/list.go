@@ -68,25 +68,26 @@ func ListedFrom(rows [][]string, err error) ([]Listed, error) {
 
 // Dependents implements Dialect.
 func (d Postgres) Dependents(ctx context.Context, q Querier, table *Table) ([]string, error) {
-	return firstColumn(q.Strings(ctx, `SELECT conrelid::regclass::text FROM pg_catalog.pg_constraint
+	return FirstColumn(q.Strings(ctx, `SELECT conrelid::regclass::text FROM pg_catalog.pg_constraint
 		WHERE confrelid = pg_catalog.to_regclass(?::text) AND conrelid <> confrelid AND confdeltype IN ('c', 'n', 'd')`, QuoteTable(d, table)))
 }
 
 // Dependents implements Dialect. It looks only in the table's own database, since MariaDB would open every table of the server.
 func (MySQL) Dependents(ctx context.Context, q Querier, table *Table) ([]string, error) {
-	return firstColumn(q.Strings(ctx, `SELECT table_name FROM information_schema.referential_constraints
+	return FirstColumn(q.Strings(ctx, `SELECT table_name FROM information_schema.referential_constraints
 		WHERE constraint_schema = ? AND referenced_table_name = ? AND table_name <> referenced_table_name
 		AND delete_rule NOT IN ('RESTRICT', 'NO ACTION')`, table.Schema, table.Name))
 }
 
 // Dependents implements Dialect.
 func (SQLite) Dependents(ctx context.Context, q Querier, table *Table) ([]string, error) {
-	return firstColumn(q.Strings(ctx, `SELECT s.name FROM sqlite_schema s, pragma_foreign_key_list(s.name) k, pragma_foreign_keys enforced
+	return FirstColumn(q.Strings(ctx, `SELECT s.name FROM sqlite_schema s, pragma_foreign_key_list(s.name) k, pragma_foreign_keys enforced
 		WHERE enforced.foreign_keys AND s.type = 'table' AND k."table" = ? COLLATE NOCASE AND s.name <> k."table" COLLATE NOCASE
 		AND k.on_delete NOT IN ('RESTRICT', 'NO ACTION')`, table.Name))
 }
 
-func firstColumn(rows [][]string, err error) ([]string, error) {
+// FirstColumn narrows the result of a Querier.
+func FirstColumn(rows [][]string, err error) ([]string, error) {
 	values := make([]string, len(rows))
 	for i, row := range rows {
 		values[i] = row[0]

@@ -51,6 +51,8 @@ func splitQualified(name string) []string {
 			}
 		case c == '"' || c == '`':
 			open = c
+		case c == '[' && i == start:
+			open = ']'
 		case c == '.':
 			parts = append(parts, name[start:i])
 			start = i + 1
@@ -61,6 +63,9 @@ func splitQualified(name string) []string {
 
 func unquote(part string, fold func(string) string) string {
 	part = strings.TrimSpace(part)
+	if inner, ok := strings.CutPrefix(part, "["); ok && strings.HasSuffix(inner, "]") { // as in SQL Server and SQLite
+		return strings.ReplaceAll(inner[:len(inner)-1], "]]", "]")
+	}
 	for _, mark := range []string{`"`, "`"} {
 		if len(part) >= 2 && strings.HasPrefix(part, mark) && strings.HasSuffix(part, mark) {
 			return strings.ReplaceAll(part[1:len(part)-1], mark+mark, mark)

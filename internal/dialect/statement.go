@@ -113,3 +113,8 @@ func onConflictDo(d Dialect, s Statement) string {
 		return name + " = EXCLUDED." + name
 	})
 }
+
+// StandardSQL spells an Insert, an Update of one row or a Delete as Dialect.SQL does, in standard SQL.
+func StandardSQL(d Dialect, s Statement, rows int) string {
+	return spelling{func(Dialect, Statement) string { return "" }, "IS NOT DISTINCT FROM", plainParameter}.sql(d, s, rows)
+}

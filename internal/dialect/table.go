@@ -1,6 +1,10 @@
 package dialect
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/millrace/millrace/flowfile/record"
+)
 
 // A Table is a table or view, spelled as in the catalogue.
 type Table struct {
@@ -61,6 +65,7 @@ const (
 	UUID
 	JSON
 	Array
+	Nested // arrays, maps and tuples that the driver takes apart itself
 )
 
 // A Type says which values a column holds without changing them.
@@ -89,6 +94,10 @@ type Type struct {
 
 	// HoldsNUL, HoldsNaN, HoldsInfinity and HoldsZeroDate say which unusual values the type can store.
 	HoldsNUL, HoldsNaN, HoldsInfinity, HoldsZeroDate bool
+	// HoldsBytes is true for a Text that need not be UTF-8.
+	HoldsBytes bool
+	// Check, if set, refuses a value of the kind that this type would still change.
+	Check func(v record.Value) error
 	// CoercesText is true if text that looks like a number is stored as that number.
 	CoercesText bool
 	// LooseEquality is true if values with different bytes can be equal, as under a collation that ignores case.

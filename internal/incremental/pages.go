@@ -175,8 +175,20 @@ func (p *Pager) between(r rowRange) string {
 	if len(q.Key) == 0 {
 		return condition
 	}
-	columns := tuple(append([]string{q.Cursor}, q.Key...))
+	names := append([]string{q.Cursor}, q.Key...)
+	if p.scan.conn.Driver().Quirks.TransactSQL {
+		return All(condition, compareRows(names, ">", r.first), compareRows(names, "<", r.last))
+	}
+	columns := tuple(names)
 	return All(condition, columns+" >= "+tuple(r.first), columns+" <= "+tuple(r.last))
+}
+
+// compareRows spells (columns) >= (values) or <=, given > or <, a column at a time.
+func compareRows(columns []string, strictly string, values []string) string {
+	if len(columns) == 1 {
+		return columns[0] + " " + strictly + "= " + values[0]
+	}
+	return fmt.Sprintf("(%s %s %s OR %[1]s = %[3]s AND %[4]s)", columns[0], strictly, values[0], compareRows(columns[1:], strictly, values[1:]))
 }
 
 // among leaves out a row whose cursor has moved on, since the next scan will find it.
@@ -188,6 +200,15 @@ func (p *Pager) among(rows []pagedRow) string {
 	}
 	listed := tuple(q.Key) + " IN (" + strings.Join(keys, ", ") + ")"
 	switch kind := p.scan.conn.Kind(); {
+	case len(q.Key) > 1 && p.scan.conn.Driver().Quirks.TransactSQL:
+		for i, row := range rows {
+			equal := make([]string, len(q.Key))
+			for j, column := range q.Key {
+				equal[j] = column + " = " + row.literals[1+j]
+			}
+			keys[i] = All(equal...)
+		}
+		listed = "(" + strings.Join(keys, " OR ") + ")"
 	case len(q.Key) > 1 && kind == database.SQLite:
 		listed = tuple(q.Key) + " IN (VALUES " + strings.Join(keys, ", ") + ")"
 	case len(q.Key) > 1 && kind == database.PostgreSQL:

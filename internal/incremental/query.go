@@ -43,7 +43,8 @@ func (q *Query) markers() []string {
 
 func markerName(i int) string { return "millrace_" + strconv.Itoa(i) }
 
-func (q *Query) sql(kind database.Kind, from Position) string {
+func (q *Query) sql(driver *database.Driver, from Position) string {
+	kind := driver.Kind
 	var selected, order []string
 	if q.Columns != "" {
 		selected = append(selected, q.Columns)
@@ -68,7 +69,7 @@ func (q *Query) sql(kind database.Kind, from Position) string {
 	case from.Started && !q.NullCursors:
 		bound = q.Cursor + " IS NOT NULL"
 	}
-	if kind == database.PostgreSQL && !from.Started {
+	if (kind == database.PostgreSQL || driver.Quirks.NullsLast) && !from.Started {
 		order[0] += " NULLS FIRST" // As elsewhere, so that an unfinished scan has left no NULL behind.
 	}
 	return Select(strings.Join(selected, ", "), q.From, append([]string{bound}, q.Conditions...)...) + " ORDER BY " + strings.Join(order, ", ")
@@ -96,7 +97,8 @@ func All(conditions ...string) string {
 
 // Greatest gives the literal of the greatest cursor value among the rows that meet some conditions, or "" if there is none.
 func Greatest(ctx context.Context, conn *database.Conn, q Query, conditions ...string) (string, error) {
-	q = Query{Cursor: "greatest_value", From: "(" + Select("MAX("+q.Cursor+") AS greatest_value", q.From, conditions...) + ") AS found", Strict: true}
+	// In ClickHouse the greatest of no values would be zero.
+	q = Query{Cursor: "greatest_value", From: "(" + Select("MAX("+q.Cursor+") AS greatest_value", q.From, conditions...) + " HAVING COUNT(*) > 0) AS found", Strict: true}
 	scan, err := Open(ctx, conn, q, Position{}, time.Time{})
 	if err != nil {
 		return "", err

@@ -57,7 +57,7 @@ type doubtfulRow struct {
 
 // Open starts a scan at the time now. The connection can do nothing else until Close.
 func Open(ctx context.Context, conn *database.Conn, query Query, from Position, now time.Time) (*Scan, error) {
-	results, err := conn.Query(ctx, query.sql(conn.Kind(), from), nil, query.Reading)
+	results, err := conn.Query(ctx, query.sql(conn.Driver(), from), nil, query.Reading)
 	if err != nil {
 		return nil, err
 	}

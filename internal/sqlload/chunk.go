@@ -25,6 +25,9 @@ type chunk struct {
 	data []byte
 	ends []int
 
+	// For a BulkSession.
+	batch Batch
+
 	// For the others: the arguments, row after row.
 	values []any
 	arena  record.Arena
@@ -44,14 +47,18 @@ func (c *chunk) reset(p *plan) {
 	clear(c.keys)
 	clear(c.values)
 	c.arena.Reset()
+	c.batch = nil
 	c.plan, c.size, c.numbers, c.data, c.ends, c.values = p, 0, c.numbers[:0], c.data[:0], c.ends[:0], c.values[:0]
 }
 
 func (c *chunk) len() int { return len(c.numbers) }
 
-func (c *chunk) add(row []record.Value, number int64) {
-	c.plan.writer.add(c, row)
+func (c *chunk) add(row []record.Value, number int64) error {
+	if err := c.plan.writer.add(c, row); err != nil {
+		return err
+	}
 	c.numbers = append(c.numbers, number)
+	return nil
 }
 
 // addKey reports whether the key is new to the chunk.

@@ -74,17 +74,23 @@ func Attempt(ctx context.Context, conn *database.Conn, name string, work func() 
 		}
 		return refusal, nil
 	}
-	if _, err := conn.Exec(ctx, "SAVEPOINT "+name); err != nil {
+	set, undo, release := "SAVEPOINT ", "ROLLBACK TO SAVEPOINT ", "RELEASE SAVEPOINT "
+	if conn.Driver().Quirks.TransactSQL {
+		set, undo, release = "SAVE TRANSACTION ", "ROLLBACK TRANSACTION ", ""
+	}
+	if _, err := conn.Exec(ctx, set+name); err != nil {
 		return nil, err
 	}
 	if refusal = work(); refusal != nil {
 		if IsTransient(conn, refusal) || errors.Is(refusal, ErrTransactionEnded) {
 			return nil, refusal
 		}
-		if _, err := conn.Exec(ctx, "ROLLBACK TO SAVEPOINT "+name); err != nil {
+		if _, err := conn.Exec(ctx, undo+name); err != nil {
 			return nil, fmt.Errorf("%w; %w", refusal, ErrTransactionEnded)
 		}
 	}
-	_, err = conn.Exec(ctx, "RELEASE SAVEPOINT "+name)
+	if release != "" {
+		_, err = conn.Exec(ctx, release+name)
+	}
 	return refusal, err
 }

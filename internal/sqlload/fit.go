@@ -53,6 +53,7 @@ const (
 //	Date, Timestamp, Instant  that kind, an infinite double, or the text of a zero date
 //	Time, Duration          a time, which may lie outside the day
 //	Any                     any value that is not nested
+//	Nested                  the value as it is
 //	all others              text
 type fit func(record.Value) (record.Value, error)
 
@@ -67,7 +68,23 @@ type fitter struct {
 }
 
 func (f *fitter) fitFor(t *dialect.Type) fit {
+	toKind := f.fitKind(t)
+	if t.Check == nil {
+		return toKind
+	}
+	return func(v record.Value) (record.Value, error) {
+		v, err := toKind(v)
+		if err != nil || v.IsNull() {
+			return v, err
+		}
+		return v, t.Check(v)
+	}
+}
+
+func (f *fitter) fitKind(t *dialect.Type) fit {
 	switch t.Kind {
+	case dialect.Nested:
+		return func(v record.Value) (record.Value, error) { return v, nil }
 	case dialect.Boolean:
 		return fitBoolean
 	case dialect.Integer:

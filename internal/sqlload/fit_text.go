@@ -39,7 +39,7 @@ func (f *fitter) text(t *dialect.Type) fit {
 		switch kind := v.Kind(); {
 		case kind == record.KindString:
 		case kind == record.KindBytes:
-			if !utf8.Valid(v.Bytes()) {
+			if !t.HoldsBytes && !utf8.Valid(v.Bytes()) {
 				return v, errNotUTF8
 			}
 			v = record.String(v.Text())

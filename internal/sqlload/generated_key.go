@@ -2,6 +2,7 @@ package sqlload
 
 import (
 	"context"
+	"strconv"
 	"strings"
 
 	"github.com/millrace/millrace/internal/database"
@@ -24,8 +25,14 @@ func ExecForKey(ctx context.Context, conn *database.Conn, query string, argument
 		if _, err := conn.Exec(ctx, "DO LAST_INSERT_ID(0)"); err != nil {
 			return 0, "", err
 		}
-	default:
+	case database.SQLite:
 		lastKey = "SELECT last_insert_rowid()"
+	default:
+		if conn.Driver().Quirks.TransactSQL {
+			return execForIdentity(ctx, conn, query, arguments)
+		}
+		rows, err = conn.Exec(ctx, query, arguments...) // The others generate no keys.
+		return rows, "", err
 	}
 	rows, err = conn.Exec(ctx, query, arguments...)
 	if err != nil || rows == 0 || !strings.Contains(upper, "INTO") {
@@ -36,6 +43,17 @@ func ExecForKey(ctx context.Context, conn *database.Conn, query string, argument
 		key = ""
 	}
 	return rows, key, err
+}
+
+// execForIdentity asks in the same batch, since the identity belongs to its scope.
+func execForIdentity(ctx context.Context, conn *database.Conn, query string, arguments []any) (rows int64, key string, err error) {
+	returned, err := conn.Strings(ctx, strings.TrimRight(query, "; \t\r\n")+"\n;SELECT ROWCOUNT_BIG(), SCOPE_IDENTITY()", arguments...)
+	if err != nil || len(returned) == 0 || len(returned[len(returned)-1]) != 2 {
+		return 0, "", err
+	}
+	last := returned[len(returned)-1]
+	rows, err = strconv.ParseInt(last[0], 10, 64)
+	return rows, last[1], err
 }
 
 func firstValue(rows [][]string) string {

@@ -41,7 +41,7 @@ func OpenLedger(ctx context.Context, conn *database.Conn, name dialect.TableName
 	}
 	table, err := d.Describe(ctx, conn, name)
 	if _, missing := errors.AsType[*dialect.NotFoundError](err); missing {
-		_, refusal := conn.Exec(ctx, "CREATE TABLE IF NOT EXISTS "+dialect.QuoteName(d, name)+ledgerColumns)
+		_, refusal := conn.Exec(ctx, "CREATE TABLE "+dialect.QuoteName(d, name)+ledgerColumns)
 		// Of two writers that create it at once, one is refused and finds it all the same.
 		if table, err = d.Describe(ctx, conn, name); err != nil && refusal != nil {
 			err = refusal

@@ -6,6 +6,7 @@
 package sqlload
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -133,7 +134,10 @@ func (l *Loader) Write(ctx context.Context, operation dialect.Operation, schema 
 			l.filling.addKey(key)
 		}
 	}
-	if l.filling.add(fitted, number); l.filling.size >= l.chunkSize || l.filling.len() == p.chunkRows {
+	if err := l.filling.add(fitted, number); err != nil {
+		return l.refuseAdded(ctx, err, number)
+	}
+	if l.filling.size >= cmp.Or(p.chunkBytes, l.chunkSize) || l.filling.len() == p.chunkRows {
 		l.chunkSize = min(4*l.chunkSize, chunkBytes)
 		return l.flush(ctx)
 	}
@@ -147,8 +151,10 @@ func (l *Loader) refuse(ctx context.Context, refusal *RowError) error {
 		}
 		return refusal
 	}
-	if err := l.flush(ctx); err != nil {
-		return err
+	if l.table.Transactional { // The database may refuse an earlier row.
+		if err := l.flush(ctx); err != nil {
+			return err
+		}
 	}
 	return l.refused(refusal)
 }

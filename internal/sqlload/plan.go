@@ -2,6 +2,7 @@ package sqlload
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/millrace/millrace/flowfile/record"
@@ -16,6 +17,8 @@ type plan struct {
 	writer    writer
 	// chunkRows is the most rows in a chunk; with 0, only their size limits them.
 	chunkRows int
+	// chunkBytes, if not 0, is the size of every chunk.
+	chunkBytes int
 	// distinctKeys is set where one statement cannot apply two rows with the same key in order.
 	distinctKeys bool
 }
@@ -28,7 +31,7 @@ type plannedColumn struct {
 
 // A writer is one database's way to store rows in a chunk and to send a range of them.
 type writer interface {
-	add(c *chunk, row []record.Value)
+	add(c *chunk, row []record.Value) error
 	send(ctx context.Context, c *chunk, from, to int) error
 	close(ctx context.Context) error
 }
@@ -40,6 +43,9 @@ func (p *plan) serves(operation dialect.Operation, schema *record.Schema) bool {
 }
 
 func (l *Loader) newPlan(operation dialect.Operation, schema *record.Schema) (*plan, error) {
+	if l.conn.Driver().Quirks.InsertOnly && operation != dialect.Insert {
+		return nil, fmt.Errorf("records can only be inserted into %s; the statement type is %s", l.dialect.Name(), operation)
+	}
 	statement, fields, err := l.options.Matching.Statement(operation, l.table, schema)
 	if err != nil {
 		return nil, err
@@ -48,7 +54,13 @@ func (l *Loader) newPlan(operation dialect.Operation, schema *record.Schema) (*p
 	for _, column := range statement.Columns() {
 		p.columns = append(p.columns, plannedColumn{column, fields[column], l.fitter.fitFor(&column.Type)})
 	}
-	if postgres := l.conn.Postgres(); postgres != nil {
+	bulk, err := l.bulkFor(statement)
+	if err != nil {
+		return nil, err
+	}
+	if bulk != nil {
+		p.writer, p.chunkRows, p.chunkBytes = bulkWriter{bulk}, 0, bulk.Bytes
+	} else if postgres := l.conn.Postgres(); postgres != nil {
 		p.writer = newPostgresWriter(postgres, p)
 	} else {
 		p.writer = newStatementWriter(l.conn, l.dialect, p)

@@ -50,7 +50,7 @@ func newPostgresWriter(conn *pgconn.PgConn, p *plan) *postgresWriter {
 	return w
 }
 
-func (w *postgresWriter) add(c *chunk, row []record.Value) {
+func (w *postgresWriter) add(c *chunk, row []record.Value) error {
 	data := wire.AppendUint16(c.data, uint16(len(row)))
 	for i, encode := range w.encoders {
 		if row[i].IsNull() {
@@ -60,6 +60,7 @@ func (w *postgresWriter) add(c *chunk, row []record.Value) {
 		}
 	}
 	c.data, c.size, c.ends = data, len(data), append(c.ends, len(data))
+	return nil
 }
 
 func (w *postgresWriter) send(ctx context.Context, c *chunk, from, to int) error {

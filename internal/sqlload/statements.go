@@ -30,17 +30,19 @@ func newStatementWriter(conn *database.Conn, d dialect.Dialect, p *plan) *statem
 		p.chunkRows = fitting
 	}
 	rows := min(p.chunkRows, d.MostRows(p.statement))
-	p.distinctKeys = p.statement.Operation == dialect.Update && rows > 1
+	merges := conn.Driver().Quirks.Merges && (p.statement.Operation == dialect.Upsert || p.statement.Operation == dialect.InsertIgnore)
+	p.distinctKeys = (p.statement.Operation == dialect.Update || merges) && rows > 1
 	p.chunkRows -= p.chunkRows % rows
 	return &statementWriter{conn: conn, dialect: d, plan: p, rows: rows}
 }
 
 // add makes the arguments while the database is busy with the chunk before, and not while it waits for this one.
-func (w *statementWriter) add(c *chunk, row []record.Value) {
+func (w *statementWriter) add(c *chunk, row []record.Value) error {
 	for i, v := range row {
 		c.values = append(c.values, w.argument(c.arena.Copy(v), w.plan.columns[i].Type.Kind))
 		c.size += valueBytes + len(v.Bytes())
 	}
+	return nil
 }
 
 func (w *statementWriter) send(ctx context.Context, c *chunk, from, to int) error {

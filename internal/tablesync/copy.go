@@ -43,6 +43,9 @@ func (c *tableCopy) connect(ctx context.Context) (err error) {
 	if c.to.dialect, err = dialect.Of(c.Sync.Target); err != nil {
 		return err
 	}
+	if target := c.Sync.Target.Driver(); target.Dialect != nil {
+		return fmt.Errorf("tables cannot be synchronised into %s; load it with PutDatabaseRecord", target.Kind)
+	}
 	if c.from.conn, err = c.acquire(ctx, c.Source); err != nil {
 		return err
 	}

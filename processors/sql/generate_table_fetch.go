@@ -158,7 +158,11 @@ func (p *paging) divide(ctx context.Context) ([]incremental.Page, error) {
 	case p.order != "" && !strings.ContainsAny(p.order, ", "):
 		query.Cursor = p.order
 	default:
-		rows, err := p.conn.Strings(ctx, incremental.Select("1", p.table, p.filter)+" LIMIT 1")
+		probe := incremental.Select("1", p.table, p.filter) + " LIMIT 1"
+		if p.conn.Driver().Quirks.TransactSQL {
+			probe = incremental.Select("TOP 1 1", p.table, p.filter)
+		}
+		rows, err := p.conn.Strings(ctx, probe)
 		return make([]incremental.Page, len(rows)), err
 	}
 	return p.scan(ctx, query)

@@ -29,6 +29,7 @@ const (
 )
 
 type putDatabaseRecord struct {
+	id string
 	delivery
 	reader             record.ReaderFactory
 	statementType      string
@@ -92,6 +93,7 @@ var PutDatabaseRecord = flowfile.Define(flowfile.Spec[putDatabaseRecord]{
 		flowfile.Failure.Doc("Nothing was written, and the same FlowFile would be refused again."),
 	},
 	Prepare: func(c *putDatabaseRecord, setup *flowfile.Setup) error {
+		c.id = setup.ID
 		c.check(setup)
 		warnOfTruncate(setup, "Pre-Processing SQL", c.preSQL.Text())
 		if c.setsAside {

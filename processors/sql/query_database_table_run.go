@@ -111,6 +111,14 @@ func (r *tableRead) begin(ctx context.Context, conn *database.Conn) error {
 	if conn.Kind() == database.SQLite || r.autoCommit && r.isolation == "" {
 		return nil
 	}
+	if conn.Driver().NoTransactions && r.isolation != "" {
+		return fmt.Errorf("%s has no transactions; leave Transaction Isolation Level unset", conn.Kind())
+	}
+	if conn.Driver().Quirks.TransactSQL && r.isolation != "" {
+		// The level lasts until the driver resets it, at the end of the transaction.
+		_, err := conn.Exec(ctx, "SET TRANSACTION ISOLATION LEVEL "+r.isolation)
+		return errors.Join(err, conn.Begin(ctx))
+	}
 	isolate := func(kind database.Kind) (err error) {
 		if r.isolation != "" && conn.Kind() == kind {
 			_, err = conn.Exec(ctx, "SET TRANSACTION ISOLATION LEVEL "+r.isolation)

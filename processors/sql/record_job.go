@@ -109,7 +109,11 @@ func (j *recordJob) write(ctx context.Context, units []unit, careful bool) error
 			}
 		}
 	}
-	load := func() error { return j.load(ctx, units, careful && j.undoable()) }
+	careful = careful && (j.undoable() || j.setsAside && j.loader.CanSetAside())
+	if j.conn.Driver().NoTransactions { // There is then one FlowFile to a write.
+		ctx = database.Replayable(ctx, j.id+"/"+units[0][0].UUID())
+	}
+	load := func() error { return j.load(ctx, units, careful) }
 	var err error
 	if j.autoCommit {
 		err = inTransaction(ctx, j.conn, load)
