@@ -9,10 +9,8 @@ import (
 	"time"
 
 	"github.com/millrace/millrace/flowfile"
+	"github.com/millrace/millrace/internal/transfer"
 )
-
-// timeLayout is how attributes spell the times of a file.
-const timeLayout = "2006-01-02T15:04:05-0700"
 
 const (
 	absolutePath     = "absolute.path"
@@ -50,7 +48,7 @@ func locate(f flowfile.File, file found, top string) {
 	} else {
 		f.Set(flowfile.Path, file.folder+string(filepath.Separator))
 	}
-	f.Set(lastModifiedTime, file.modified.Format(timeLayout))
+	f.Set(lastModifiedTime, file.modified.Format(transfer.TimeLayout))
 }
 
 // accounts remembers the names of users and groups.
@@ -63,8 +61,8 @@ func (a accounts) describe(f flowfile.File, path string, info fs.FileInfo) {
 	if err != nil {
 		return // The file has just gone, and these attributes are optional.
 	}
-	f.Set("file.lastAccessTime", d.accessed.Format(timeLayout))
-	f.Set("file.creationTime", d.created.Format(timeLayout))
+	f.Set("file.lastAccessTime", d.accessed.Format(transfer.TimeLayout))
+	f.Set("file.creationTime", d.created.Format(transfer.TimeLayout))
 	if d.userID == "" {
 		return
 	}

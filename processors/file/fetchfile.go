@@ -7,7 +7,6 @@ import (
 	"io"
 	"io/fs"
 	"log/slog"
-	"math"
 	"os"
 	"path/filepath"
 	"strings"
@@ -15,22 +14,14 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/millrace/millrace/flowfile"
+	"github.com/millrace/millrace/internal/transfer"
 )
 
 const (
-	completionNone   = "None"
-	completionMove   = "Move File"
-	completionDelete = "Delete File"
-
 	moveRename  = "Rename"
 	moveReplace = "Replace File"
 	moveKeep    = "Keep Existing"
 	moveFail    = "Fail"
-)
-
-var (
-	notFound         = flowfile.Relationship{Name: "not.found", Fails: true, Description: "There is no such file."}
-	permissionDenied = flowfile.Relationship{Name: "permission.denied", Fails: true, Description: "The file may not be read."}
 )
 
 type fetchFile struct {
@@ -52,18 +43,17 @@ var FetchFile = flowfile.Define(flowfile.Spec[fetchFile]{
 	Properties: func(c *fetchFile) []*flowfile.Property {
 		return []*flowfile.Property{
 			flowfile.Expression(&c.path, "File to Fetch").Default("${absolute.path}/${filename}").Required().Doc("The path of the file."),
-			flowfile.OneOf(&c.completion, "Completion Strategy", completionNone, completionMove, completionDelete).Default(completionNone).
-				Doc("What to do with the file once it has been fetched."),
-			flowfile.Expression(&c.destination, "Move Destination Directory").Required().DependsOn("Completion Strategy", completionMove).
+			transfer.Completion(&c.completion),
+			flowfile.Expression(&c.destination, "Move Destination Directory").Required().DependsOn("Completion Strategy", transfer.CompletionMove).
 				Doc("Where the file is moved to. It is created if need be."),
 			flowfile.OneOf(&c.onConflict, "Move Conflict Strategy", moveRename, moveReplace, moveKeep, moveFail).Default(moveRename).
 				Doc("What to do when the destination has a file of that name. Keep Existing deletes the fetched file."),
-			logLevel(&c.notFoundLevel, "File not Found Log Level").Alias("Log level when file not found").Doc("The level at which a missing file is logged."),
-			logLevel(&c.deniedLevel, "Permission Denied Log Level").Alias("Log level when permission denied").Doc("The level at which a forbidden file is logged."),
+			transfer.LogLevel(&c.notFoundLevel, "File not Found Log Level").Alias("Log level when file not found").Doc("The level at which a missing file is logged."),
+			transfer.LogLevel(&c.deniedLevel, "Permission Denied Log Level").Alias("Log level when permission denied").Doc("The level at which a forbidden file is logged."),
 		}
 	},
 	Relationships: []flowfile.Relationship{
-		flowfile.Success.Doc("The file was read."), notFound, permissionDenied,
+		flowfile.Success.Doc("The file was read."), transfer.NotFound, transfer.PermissionDenied,
 		flowfile.Failure.Doc("The file could not be read, or cannot be moved."),
 	},
 	Start: func(_ context.Context, c *fetchFile, host flowfile.Host) error {
@@ -74,20 +64,12 @@ var FetchFile = flowfile.Define(flowfile.Spec[fetchFile]{
 	Acknowledge: completeFetch,
 })
 
-func logLevel(field *slog.Level, key string) *flowfile.Property {
-	return flowfile.Choice(field, key,
-		flowfile.Opt("TRACE", slog.LevelDebug), flowfile.Opt("DEBUG", slog.LevelDebug), flowfile.Opt("INFO", slog.LevelInfo),
-		flowfile.Opt("WARN", slog.LevelWarn), flowfile.Opt("ERROR", slog.LevelError), flowfile.Opt("FATAL", slog.LevelError),
-		flowfile.Opt("NONE", slog.Level(math.MinInt32)),
-	).Default("ERROR")
-}
-
 func fetch(ctx context.Context, c *fetchFile, tx flowfile.Tx, f flowfile.File) (flowfile.Route, error) {
 	r, err := c.plan(f)
 	if err != nil {
 		return flowfile.Failure.Because(err.Error()), nil
 	}
-	info, err := ingest(f, r.path, c.completion != completionNone)
+	info, err := ingest(f, r.path, c.completion != transfer.CompletionNone)
 	if err != nil {
 		tx.Penalize(f)
 		switch {
@@ -95,14 +77,14 @@ func fetch(ctx context.Context, c *fetchFile, tx flowfile.Tx, f flowfile.File) (
 			return flowfile.Route{}, err
 		case errors.Is(err, fs.ErrNotExist):
 			tx.Log().Log(ctx, c.notFoundLevel, "the file to fetch does not exist", "file", r.path)
-			return notFound.Because(err.Error()), nil
+			return transfer.NotFound.Because(err.Error()), nil
 		case errors.Is(err, fs.ErrPermission):
 			tx.Log().Log(ctx, c.deniedLevel, "the file to fetch may not be read", "file", r.path)
-			return permissionDenied.Because(err.Error()), nil
+			return transfer.PermissionDenied.Because(err.Error()), nil
 		}
 		return flowfile.Failure.Because(err.Error()), nil
 	}
-	if c.completion != completionNone {
+	if c.completion != transfer.CompletionNone {
 		r.version = versionOf(info)
 		tx.Acknowledge(r.token())
 	}
@@ -115,7 +97,7 @@ func (c *fetchFile) plan(f flowfile.File) (r receipt, err error) {
 	if r.path, err = absolute(c.path.For(f)); err != nil {
 		return r, fmt.Errorf("work out the File to Fetch: %w", err)
 	}
-	if c.completion != completionMove {
+	if c.completion != transfer.CompletionMove {
 		return r, nil
 	}
 	if r.destination, err = directoryFor(&c.destination, f); err != nil {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/millrace/millrace/flowfile"
+	"github.com/millrace/millrace/internal/transfer"
 )
 
 // batchBytes ends a batch early, so that the next step can start on large files while more are read.
@@ -120,8 +121,8 @@ func (c *getFile) take(tx flowfile.Tx, file found) (*receipt, error) {
 	if errors.Is(err, flowfile.ErrStorage) {
 		return nil, err
 	}
-	if err == nil && c.minAge > 0 && tx.Now().Sub(info.ModTime()) < c.minAge {
-		err = fmt.Errorf("%s: %w", file.path, errChanging)
+	if err == nil && c.limits.MinAge > 0 && tx.Now().Sub(info.ModTime()) < c.limits.MinAge {
+		err = fmt.Errorf("%s: %w", file.path, transfer.ErrChanging)
 	}
 	if err != nil {
 		if !errors.Is(err, fs.ErrNotExist) {

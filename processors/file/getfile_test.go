@@ -12,6 +12,7 @@ import (
 
 	"github.com/millrace/millrace/flowfile"
 	"github.com/millrace/millrace/flowfile/flowtest"
+	"github.com/millrace/millrace/internal/transfer"
 )
 
 func TestGetFileTakesAllThatIsWaiting(t *testing.T) {
@@ -102,12 +103,12 @@ func TestFetchFileCompletion(t *testing.T) {
 		route                flowfile.Relationship
 		want                 map[string]string
 	}{
-		{completionNone, moveFail, flowfile.Success, map[string]string{"a.txt": "new", "done/a.txt": "old"}},
-		{completionDelete, moveFail, flowfile.Success, map[string]string{"done/a.txt": "old"}},
-		{completionMove, moveReplace, flowfile.Success, map[string]string{"done/a.txt": "new"}},
-		{completionMove, moveKeep, flowfile.Success, map[string]string{"done/a.txt": "old"}},
-		{completionMove, moveFail, flowfile.Failure, map[string]string{"a.txt": "new", "done/a.txt": "old"}},
-		{completionMove, moveRename, flowfile.Success, map[string]string{"done/a.txt": "old"}},
+		{transfer.CompletionNone, moveFail, flowfile.Success, map[string]string{"a.txt": "new", "done/a.txt": "old"}},
+		{transfer.CompletionDelete, moveFail, flowfile.Success, map[string]string{"done/a.txt": "old"}},
+		{transfer.CompletionMove, moveReplace, flowfile.Success, map[string]string{"done/a.txt": "new"}},
+		{transfer.CompletionMove, moveKeep, flowfile.Success, map[string]string{"done/a.txt": "old"}},
+		{transfer.CompletionMove, moveFail, flowfile.Failure, map[string]string{"a.txt": "new", "done/a.txt": "old"}},
+		{transfer.CompletionMove, moveRename, flowfile.Success, map[string]string{"done/a.txt": "old"}},
 	} {
 		in := t.TempDir()
 		write(t, in, "a.txt", "new")
@@ -128,6 +129,6 @@ func TestFetchFileCompletion(t *testing.T) {
 func TestFetchFileOfWhatIsNoFile(t *testing.T) {
 	in := t.TempDir()
 	r := flowtest.New(t, FetchFile, flowtest.Props{"File to Fetch": "${file}"})
-	r.Send("kept", flowtest.Attrs{"file": filepath.Join(in, "none")}).One(notFound).WantContent("kept")
+	r.Send("kept", flowtest.Attrs{"file": filepath.Join(in, "none")}).One(transfer.NotFound).WantContent("kept")
 	r.Send("", flowtest.Attrs{"file": in}).One(flowfile.Failure).WantReason("not a regular file")
 }

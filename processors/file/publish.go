@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 
 	"github.com/millrace/millrace/flowfile"
-	"github.com/millrace/millrace/internal/archive"
+	"github.com/millrace/millrace/internal/transfer"
 )
 
 // A file is written under a hidden name made of these and an id, which a second attempt reuses.
@@ -78,19 +78,8 @@ func makeDirectory(path string, created func(path string) error) error {
 	return syncDirectory(parent)
 }
 
-// directoryFor evaluates a directory. Only the flow's own text may climb with "..": attributes come from outside.
 func directoryFor(directory *flowfile.Value[string], f flowfile.File) (string, error) {
-	climbing := ""
-	path, err := directory.In(flowfile.Scope{File: f, Decorate: func(value string) string {
-		if archive.Escapes(value) {
-			climbing = value
-		}
-		return value
-	}})
-	if climbing != "" {
-		return "", fmt.Errorf("the value %q leads out of the directory", climbing)
-	}
-	return absolute(path, err)
+	return absolute(transfer.Directory(directory, f))
 }
 
 func absolute(path string, err error) (string, error) {

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/millrace/millrace/flowfile"
+	"github.com/millrace/millrace/internal/transfer"
 )
 
 const (
@@ -57,7 +58,7 @@ var PutFile = flowfile.Define(flowfile.Spec[putFile]{
 	Relationships: []flowfile.Relationship{flowfile.Success.Doc("The file is on disk."), flowfile.Failure.Doc("The file could not be written.")},
 	Effect:        true,
 	Prepare: func(c *putFile, setup *flowfile.Setup) error {
-		c.configured = configuredAt(setup)
+		c.configured = transfer.ConfiguredAt(setup)
 		return nil
 	},
 	Each: func(_ context.Context, c *putFile, tx flowfile.Tx, f flowfile.File) (flowfile.Route, error) {
@@ -71,13 +72,6 @@ var PutFile = flowfile.Define(flowfile.Spec[putFile]{
 		return flowfile.Success.Route(), nil
 	},
 })
-
-func configuredAt(setup *flowfile.Setup) time.Time {
-	if setup.Now != nil {
-		return setup.Now()
-	}
-	return time.Now()
-}
 
 func destinationOf(property *flowfile.Value[string], f flowfile.File) (directory, name string, err error) {
 	directory, err = directoryFor(property, f)

@@ -17,6 +17,7 @@ import (
 	"github.com/millrace/millrace/flowfile/record"
 	"github.com/millrace/millrace/internal/parquet"
 	"github.com/millrace/millrace/internal/recordio"
+	"github.com/millrace/millrace/internal/transfer"
 )
 
 type putParquet struct {
@@ -57,7 +58,7 @@ var PutParquet = flowfile.Define(flowfile.Spec[putParquet]{
 	},
 	Effect: true,
 	Prepare: func(c *putParquet, setup *flowfile.Setup) error {
-		c.configured = configuredAt(setup)
+		c.configured = transfer.ConfiguredAt(setup)
 		return nil
 	},
 	Each: func(ctx context.Context, c *putParquet, tx flowfile.Tx, f flowfile.File) (flowfile.Route, error) {

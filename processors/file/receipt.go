@@ -6,14 +6,9 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"strings"
 
 	"github.com/millrace/millrace/flowfile"
-)
-
-var (
-	errChanging   = errors.New("it changed while it was being read")
-	errNotRegular = errors.New("it is not a regular file")
+	"github.com/millrace/millrace/internal/transfer"
 )
 
 // receipt names the exact file that was read, so that no other is deleted or moved in its place.
@@ -23,20 +18,10 @@ type receipt struct {
 	destination string
 }
 
-const receiptFormat = "%+q %+q %+q\n"
-
-func (r receipt) token() string { return fmt.Sprintf(receiptFormat, r.path, r.version, r.destination) }
+func (r receipt) token() string { return transfer.Receipt(r.path, r.version, r.destination) }
 
 func parseReceipts(token string) ([]receipt, error) {
-	var receipts []receipt
-	for line := range strings.Lines(token) {
-		var r receipt
-		if _, err := fmt.Sscanf(line, "%q %q %q", &r.path, &r.version, &r.destination); err != nil {
-			return nil, fmt.Errorf("read the stored receipt %q: %w", line, err)
-		}
-		receipts = append(receipts, r)
-	}
-	return receipts, nil
+	return transfer.ParseReceipts(token, func(r *receipt) []*string { return []*string{&r.path, &r.version, &r.destination} })
 }
 
 func versionOf(info fs.FileInfo) string {
@@ -58,7 +43,7 @@ func ingest(f flowfile.File, path string, mustRest bool) (fs.FileInfo, error) {
 	if info, err := os.Stat(path); err != nil {
 		return nil, err
 	} else if !info.Mode().IsRegular() {
-		return nil, fmt.Errorf("%s: %w", path, errNotRegular)
+		return nil, fmt.Errorf("%s: %w", path, transfer.ErrNotRegular)
 	}
 	source, err := os.Open(path)
 	if err != nil {
@@ -75,7 +60,7 @@ func ingest(f flowfile.File, path string, mustRest bool) (fs.FileInfo, error) {
 		}
 		after, err := source.Stat()
 		if err == nil && versionOf(after) != versionOf(before) {
-			return fmt.Errorf("%s: %w", path, errChanging)
+			return fmt.Errorf("%s: %w", path, transfer.ErrChanging)
 		}
 		return err
 	})

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
-	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/millrace/millrace/flowfile"
 	"github.com/millrace/millrace/internal/javaregex"
+	"github.com/millrace/millrace/internal/transfer"
 )
 
 // selection is the part of GetFile and ListFile that says which files are meant.
@@ -21,8 +21,7 @@ type selection struct {
 	directory              string
 	recurse, ignoreHidden  bool
 	fileFilter, pathFilter *javaregex.Regexp
-	minAge, maxAge         time.Duration
-	minSize, maxSize       int64
+	limits                 transfer.Limits
 }
 
 // found is a file of a listing.
@@ -33,24 +32,20 @@ type found struct {
 	modified time.Time
 }
 
-func compileFilter(pattern string) (*javaregex.Regexp, error) { return javaregex.Compile(pattern, 0) }
+func (file found) Stamp() transfer.Stamp {
+	return transfer.Stamp{Name: file.path, Modified: file.modified, Size: file.size}
+}
 
 func (s *selection) properties() []*flowfile.Property {
-	s.maxAge, s.maxSize = math.MaxInt64, math.MaxInt64
-	return []*flowfile.Property{
+	return append([]*flowfile.Property{
 		flowfile.Text(&s.directory, "Input Directory").Required().Env().Doc("The directory to look in."),
 		flowfile.Bool(&s.recurse, "Recurse Subdirectories").Default("true").Doc("Also look in the directories below it."),
-		flowfile.Parsed(&s.fileFilter, "File Filter", compileFilter).Default(`[^\.].*`).Syntax("regex").
+		transfer.Filter(&s.fileFilter, "File Filter").Default(`[^\.].*`).
 			Doc("A regular expression that the whole name of a file must match."),
-		flowfile.Parsed(&s.pathFilter, "Path Filter", compileFilter).Syntax("regex").
+		transfer.Filter(&s.pathFilter, "Path Filter").
 			Doc("A regular expression that a file's directory, relative to the input directory, must match. It applies only when recursing."),
 		flowfile.Bool(&s.ignoreHidden, "Ignore Hidden Files").Default("true").Doc("Pass over hidden files."),
-		flowfile.Duration(&s.minAge, "Minimum File Age").Default("0 sec").
-			Doc("Wait until a file has been unchanged for this long. Set it when files are written in place."),
-		flowfile.Duration(&s.maxAge, "Maximum File Age").Doc("Pass over files last changed longer ago than this."),
-		flowfile.DataSize(&s.minSize, "Minimum File Size").Default("0 B").Doc("Pass over smaller files."),
-		flowfile.DataSize(&s.maxSize, "Maximum File Size").Doc("Pass over larger files."),
-	}
+	}, s.limits.Properties()...)
 }
 
 // prepare only warns of a missing directory, since a flow is often checked on another machine than it runs on.
@@ -100,7 +95,7 @@ func (w *walk) visit(ctx context.Context, folder string, ancestors []fs.FileInfo
 		}
 		return w.passOver(err)
 	}
-	folderWanted, err := matches(w.pathFilter, folder)
+	folderWanted, err := transfer.Matches(w.pathFilter, folder)
 	if err != nil {
 		return fmt.Errorf("apply the Path Filter to %q: %w", folder, err)
 	}
@@ -108,7 +103,7 @@ func (w *walk) visit(ctx context.Context, folder string, ancestors []fs.FileInfo
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		named, err := matches(w.fileFilter, entry.Name())
+		named, err := transfer.Matches(w.fileFilter, entry.Name())
 		if err != nil {
 			w.log.Error("a file was passed over: the File Filter failed on its name", "name", entry.Name(), "error", err)
 		}
@@ -147,9 +142,7 @@ func (w *walk) passOver(err error) error {
 }
 
 func (w *walk) accepts(info fs.FileInfo) bool {
-	// A file server's clock may be ahead of ours.
-	age := max(w.now.Sub(info.ModTime()), 0)
-	return info.Size() >= w.minSize && info.Size() <= w.maxSize && age >= w.minAge && age <= w.maxAge && (!w.ignoreHidden || !isHidden(info))
+	return w.limits.Accepts(w.now, info.ModTime(), info.Size()) && (!w.ignoreHidden || !isHidden(info))
 }
 
 func timed[T any](w *walk, path string, look func(string) (T, error)) (T, error) {
@@ -157,11 +150,4 @@ func timed[T any](w *walk, path string, look func(string) (T, error)) (T, error)
 		defer func(start time.Time) { w.timed(path, time.Since(start)) }(time.Now())
 	}
 	return look(path)
-}
-
-func matches(filter *javaregex.Regexp, text string) (bool, error) {
-	if filter == nil {
-		return true, nil
-	}
-	return filter.Matches(text)
 }

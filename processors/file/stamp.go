@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/millrace/millrace/flowfile"
+	"github.com/millrace/millrace/internal/transfer"
 )
 
 // stamp is what PutFile sets on a file besides its content. A blank value sets nothing.
@@ -23,30 +24,10 @@ type stamp struct {
 func (s *stamp) properties() []*flowfile.Property {
 	return []*flowfile.Property{
 		flowfile.Expression(&s.modified, "Last Modified Time").Doc("The file's modification time, as in 2024-07-08T13:04:05+0000."),
-		flowfile.PerFile(&s.permissions, "Permissions", parsePermissions).Doc("The permissions of the file and of new directories, as in rw-r----- or 640."),
+		flowfile.PerFile(&s.permissions, "Permissions", transfer.ParsePermissions).Doc("The permissions of the file and of new directories, as in rw-r----- or 640."),
 		flowfile.Expression(&s.owner, "Owner").Doc("The owner of the file and of new directories."),
 		flowfile.Expression(&s.group, "Group").Doc("The group of the file and of new directories."),
 	}
-}
-
-func parsePermissions(text string) (*fs.FileMode, error) {
-	const all = "rwxrwxrwx"
-	if text = strings.TrimSpace(text); text == "" {
-		return nil, nil
-	}
-	if octal, err := strconv.ParseUint(text, 8, 9); err == nil && len(text) == 3 {
-		return new(fs.FileMode(octal)), nil
-	}
-	var mode fs.FileMode
-	for i := range min(len(text), len(all)) {
-		if mode <<= 1; text[i] == all[i] {
-			mode |= 1
-		}
-	}
-	if mode.String()[1:] != text {
-		return nil, fmt.Errorf("%q is neither like rw-r----- nor like 640", text)
-	}
-	return &mode, nil
 }
 
 // writeStamped closes the file to others before it holds anything.
@@ -83,7 +64,7 @@ func (s *stamp) setModified(f flowfile.File, path string) error {
 	if text = strings.TrimSpace(text); text == "" {
 		return err
 	}
-	modified, err := time.Parse(timeLayout, text)
+	modified, err := time.Parse(transfer.TimeLayout, text)
 	if err != nil {
 		return err
 	}
