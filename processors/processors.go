@@ -26,6 +26,7 @@ import (
 	"github.com/millrace/millrace/processors/parquet"
 	"github.com/millrace/millrace/processors/query"
 	"github.com/millrace/millrace/processors/record"
+	"github.com/millrace/millrace/processors/s3"
 	"github.com/millrace/millrace/processors/script"
 	"github.com/millrace/millrace/processors/sql"
 	"github.com/millrace/millrace/processors/text"
@@ -57,6 +58,7 @@ func All() []*flowfile.Component {
 		parquet.Components(),
 		query.Components(),
 		record.Components(),
+		s3.Components(),
 		script.Components(),
 		sql.Components(),
 		text.Components(),
