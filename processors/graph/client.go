@@ -93,14 +93,16 @@ var CypherClientService = flowfile.DefineService(flowfile.ServiceSpec[client]{
 		defer cancel()
 		_ = c.driver.Close(ctx) // the sockets are closed either way
 	},
-	Verify: func(ctx context.Context, c *client) (string, error) {
-		server, err := c.driver.GetServerInfo(ctx)
-		if err != nil {
-			return "", c.explain(err)
-		}
-		return "connected to " + server.Agent(), nil
-	},
+	Verify: verify,
 })
+
+func verify(ctx context.Context, c *client) (string, error) {
+	server, err := c.driver.GetServerInfo(ctx)
+	if err != nil {
+		return "", c.explain(err)
+	}
+	return "connected to " + server.Agent(), nil
+}
 
 func (c *client) cypher() *client { return c }
 

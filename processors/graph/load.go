@@ -211,7 +211,7 @@ func (l *load) route(group *record.Batch, calls []call) error {
 		f, first := l.tx.Create(l.input), calls[failures[0]].err
 		if err := l.writeFailed(f, group, failures); err != nil {
 			l.tx.Drop(f)
-			return fmt.Errorf("record %d failed with %v, and could not be set aside: %w", l.done+failures[0]+1, first, err)
+			return fmt.Errorf("record %d failed with %w, and could not be set aside: %w", l.done+failures[0]+1, first, err)
 		}
 		f.Set(errorAttribute, first.Error())
 		l.tx.Send(f, flowfile.Failure.Becausef("%d of the records failed, first record %d: %v", len(failures), l.done+failures[0]+1, first))

@@ -1,8 +1,10 @@
 package graph
 
 import (
+	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/millrace/millrace/flowfile"
 	"github.com/millrace/millrace/flowfile/flowtest"
@@ -76,6 +78,19 @@ func TestSigningIn(t *testing.T) {
 		err := r.Try()
 		if wantError(t, err, test.problem); r.Queued() != 1 || strings.Contains(err.Error(), "secret") {
 			t.Errorf("%d are queued after %v", r.Queued(), err)
+		}
+	}
+}
+
+func TestVerify(t *testing.T) {
+	testserver.Need(t)
+	for secret, want := range map[string]string{password: "connected to Neo4j/5", "wrong": "Unauthorized"} {
+		c := &client{user: "neo4j", password: secret, poolSize: 1, poolWait: time.Minute}
+		c.url, _ = parseURL("bolt://" + address)
+		must(t, c.open())
+		found, err := verify(t.Context(), c)
+		if must(t, c.driver.Close(t.Context())); !strings.Contains(fmt.Sprint(found, err), want) {
+			t.Errorf("got %q and %v, want %q", found, err, want)
 		}
 	}
 }

@@ -60,15 +60,17 @@ var ControllerService = flowfile.DefineService(flowfile.ServiceSpec[connection]{
 	Prepare: (*connection).prepare,
 	Start:   func(_ context.Context, c *connection, _ flowfile.Host) error { return c.open() },
 	Stop:    (*connection).close,
-	Verify: func(ctx context.Context, c *connection) (string, error) {
-		onlyOwn := options.ListDatabases().SetAuthorizedDatabases(true)
-		names, err := c.client.ListDatabaseNames(ctx, bson.D{}, onlyOwn)
-		if err != nil {
-			return "", c.explain(err)
-		}
-		return fmt.Sprintf("connected; %d databases are visible", len(names)), nil
-	},
+	Verify:  verify,
 })
+
+func verify(ctx context.Context, c *connection) (string, error) {
+	onlyOwn := options.ListDatabases().SetAuthorizedDatabases(true)
+	names, err := c.client.ListDatabaseNames(ctx, bson.D{}, onlyOwn)
+	if err != nil {
+		return "", c.explain(err)
+	}
+	return fmt.Sprintf("connected; %d databases are visible", len(names)), nil
+}
 
 func (c *connection) settings() *connection { return c }
 

@@ -84,3 +84,15 @@ func TestSigningIn(t *testing.T) {
 		}
 	}
 }
+
+func TestVerify(t *testing.T) {
+	newCollection(t)
+	for uri, want := range map[string]string{signedURI: "connected", "mongodb://mill:wrong@" + address: "Authentication failed", "mongodb://" + address: "requires authentication"} {
+		c := &connection{uri: uri}
+		must(t, c.open())
+		found, err := verify(t.Context(), c)
+		if c.close(); !strings.Contains(fmt.Sprint(found, err), want) {
+			t.Errorf("got %q and %v, want %q", found, err, want)
+		}
+	}
+}

@@ -39,7 +39,7 @@ func (t *target) blame(err error) error {
 	_, oneDatabase := t.database.Constant()
 	_, oneCollection := t.collection.Constant()
 	refusal, _ := errors.AsType[mongo.CommandError](err)
-	if refusal.Code == unauthorized && !(oneDatabase && oneCollection) && !strings.Contains(refusal.Message, "requires authentication") {
+	if refusal.Code == unauthorized && (!oneDatabase || !oneCollection) && !strings.Contains(refusal.Message, "requires authentication") {
 		return refusal
 	}
 	return err

@@ -8,6 +8,7 @@ import (
 
 	"github.com/millrace/millrace/flowfile"
 	"github.com/millrace/millrace/flowfile/flowtest"
+	"github.com/millrace/millrace/internal/testserver"
 	"github.com/millrace/millrace/processors/record"
 )
 
@@ -216,4 +217,29 @@ func TestWhatIsWrittenIsNotRepeatedWithTheRest(t *testing.T) {
 	if r.Run().Want(flowfile.Success, 100); c.count() != 100 {
 		t.Errorf("%d documents, want 100", c.count())
 	}
+}
+
+func TestDocumentsAtTheLimitsHoldUpNoOthers(t *testing.T) {
+	deep := `{"k":1,"a":` + strings.Repeat(`{"a":`, maxDepth-1) + "1" + strings.Repeat("}", maxDepth)
+	large := `{"k":2,"a":"` + strings.Repeat("x", maxDocument-60) + `"}`
+	for _, properties := range []props{{}, {"Mode": "update", "Upsert": "true", "Update Query Key": "k"}} {
+		c := newCollection(t)
+		enqueue(c.runner(Put, properties), `{"k":0}`, deep, large, `{"k":3,"$x":1,"":{"$y":1}}`, `{"k":4}`).Run()
+		if n, err := c.CountDocuments(t.Context(), canonical(t, `{"k":{"$in":[0,1,2,4]}}`)); n != 4 {
+			t.Errorf("%v: %d documents are stored: %v", properties, n, err)
+		}
+	}
+}
+
+func TestUnacknowledgedWritesArrive(t *testing.T) {
+	c := newCollection(t)
+	c.runner(PutRecord, props{"Write Concern": "UNACKNOWLEDGED"}, flowtest.Version("1.28.1")).Send(`{"k":1}`).One(flowfile.Success)
+	r := c.runner(Put, props{"Write Concern": "UNACKNOWLEDGED", "Mode": "update", "Upsert": "true", "Update Query Key": "k"})
+	enqueue(r, `{"k":2}`, `{"k":3}`).Run().Want(flowfile.Success, 2)[0].WantNoAttr(matchedAttribute)
+	testserver.Eventually(t, func() error {
+		if n := c.count(); n != 3 {
+			return fmt.Errorf("%d documents are stored", n)
+		}
+		return nil
+	})
 }
