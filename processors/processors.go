@@ -7,9 +7,11 @@ import (
 	"github.com/millrace/millrace/flowfile"
 	"github.com/millrace/millrace/processors/amqp"
 	"github.com/millrace/millrace/processors/cache"
+	"github.com/millrace/millrace/processors/clickhouse"
 	"github.com/millrace/millrace/processors/content"
 	"github.com/millrace/millrace/processors/control"
 	"github.com/millrace/millrace/processors/core"
+	"github.com/millrace/millrace/processors/elasticsearch"
 	"github.com/millrace/millrace/processors/email"
 	"github.com/millrace/millrace/processors/excel"
 	"github.com/millrace/millrace/processors/file"
@@ -20,8 +22,8 @@ import (
 	"github.com/millrace/millrace/processors/kafka"
 	"github.com/millrace/millrace/processors/kerberos"
 	"github.com/millrace/millrace/processors/lookup"
-	"github.com/millrace/millrace/processors/mqtt"
 	"github.com/millrace/millrace/processors/mongodb"
+	"github.com/millrace/millrace/processors/mqtt"
 	"github.com/millrace/millrace/processors/notify"
 	"github.com/millrace/millrace/processors/parquet"
 	"github.com/millrace/millrace/processors/query"
@@ -29,6 +31,7 @@ import (
 	"github.com/millrace/millrace/processors/s3"
 	"github.com/millrace/millrace/processors/script"
 	"github.com/millrace/millrace/processors/sql"
+	"github.com/millrace/millrace/processors/sqlserver"
 	"github.com/millrace/millrace/processors/text"
 	"github.com/millrace/millrace/processors/xml"
 )
@@ -39,9 +42,11 @@ func All() []*flowfile.Component {
 		// One family a line, in name order.
 		amqp.Components(),
 		cache.Components(),
+		clickhouse.Components(),
 		content.Components(),
 		control.Components(),
 		core.Components(),
+		elasticsearch.Components(),
 		email.Components(),
 		excel.Components(),
 		file.Components(),
@@ -61,6 +66,7 @@ func All() []*flowfile.Component {
 		s3.Components(),
 		script.Components(),
 		sql.Components(),
+		sqlserver.Components(),
 		text.Components(),
 		xml.Components(),
 	)

@@ -14,7 +14,7 @@ type Table struct {
 	PrimaryKey []string
 	// Transactional is false where a rollback does not undo writes, as in MyISAM.
 	Transactional bool
-	// Copyable is true where PostgreSQL's COPY does what INSERT would: not in a view or a foreign table,
+	// Copyable is true where COPY, or a bulk copy, does what INSERT would: not in a view or a foreign table,
 	// nor under rules or row security.
 	Copyable bool
 	// Isolated is true where a write is known to touch no other table: there are no foreign keys, triggers or rules.
@@ -33,6 +33,8 @@ type Column struct {
 	HasDefault bool
 	// Generated is true if the database accepts no value but its own.
 	Generated bool
+	// Identity is true if SQL Server numbers the column, and takes a value only when told to.
+	Identity bool
 	// StampsNull is true if the database would store the present time in place of NULL.
 	StampsNull bool
 }
@@ -85,6 +87,8 @@ type Type struct {
 	Length int
 	// LengthInBytes is true if the Length of a Text counts bytes.
 	LengthInBytes bool
+	// CodePage is that of a SQL Server Text that is not UTF-16.
+	CodePage int
 	// Fixed is true if every value has exactly Length.
 	Fixed bool
 	// Labels are the values of an Enum, where the database would not itself refuse all others.
@@ -106,6 +110,7 @@ type Type struct {
 	// OID identifies a PostgreSQL type whose binary form is not its text. It is 0 for all others.
 	OID uint32
 	// Cast names a PostgreSQL type without its modifier: a cast to varchar(5) would cut text silently.
+	// For SQL Server it is the whole expression around a ?.
 	Cast string
 	// ParsedFromText is true for a PostgreSQL type that is sent as text but cannot take text in a binary COPY.
 	ParsedFromText bool
