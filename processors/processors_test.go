@@ -16,6 +16,9 @@ func TestEveryDeclarationIsComplete(t *testing.T) {
 		name := component.Name()
 		for _, alias := range append([]string{name}, component.Aliases...) {
 			key := strings.ToLower(flowfile.ShortType(alias))
+			if strings.HasSuffix(alias, ".pubsub.ConsumeKafka") || strings.HasSuffix(alias, ".pubsub.PublishKafka") {
+				continue // NiFi 2 took these short names, so only the full ones mean NiFi 1's
+			}
 			if owner, taken := owners[key]; taken && owner != name {
 				t.Errorf("%s and %s are both named %s", owner, name, alias)
 			}

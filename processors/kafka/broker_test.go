@@ -60,9 +60,10 @@ func (o *testTopic) client(options ...kgo.Opt) *cluster {
 	return client
 }
 
+// create puts a replica of each partition on every broker.
 func (o *testTopic) create(count int32) {
 	request := kmsg.NewPtrCreateTopicsRequest()
-	request.Topics = []kmsg.CreateTopicsRequestTopic{{Topic: o.name, NumPartitions: count, ReplicationFactor: 1}}
+	request.Topics = []kmsg.CreateTopicsRequestTopic{{Topic: o.name, NumPartitions: count, ReplicationFactor: int16(o.brokerCount())}}
 	response, err := request.RequestWith(o.t.Context(), o)
 	must(o.t, err)
 	must(o.t, kerr.ErrorForCode(response.Topics[0].ErrorCode))
@@ -207,6 +208,21 @@ func (o *testTopic) awaitMembers(count int) {
 		}
 		if group := response.Groups[0]; group.State != "Stable" || len(group.Members) != count {
 			return fmt.Errorf("the group is %s with %d members, want %d", group.State, len(group.Members), count)
+		}
+		return nil
+	})
+}
+
+func (o *testTopic) brokerCount() int {
+	response, err := (&kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{}}).RequestWith(context.Background(), o)
+	must(o.t, err)
+	return len(response.Brokers)
+}
+
+func (o *testTopic) awaitBrokers(want int) {
+	testserver.Eventually(o.t, func() error {
+		if count := o.brokerCount(); count != want {
+			return fmt.Errorf("the cluster has %d brokers, want %d", count, want)
 		}
 		return nil
 	})

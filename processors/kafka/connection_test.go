@@ -118,6 +118,7 @@ func TestSettingsThatAreRefused(t *testing.T) {
 		flowtest.Invalid(t, Publish26, with(base, properties), reason)
 	}
 	flowtest.New(t, Publish26, with(base, props{"acks": "0"}), flowtest.Type("PublishKafka_0_10"))
+	flowtest.New(t, Publish26, with(base, props{"acks": "0"}), flowtest.Type(nifi1Package+"PublishKafka"))
 	base["group.id"] = "g"
 	flowtest.Invalid(t, Consume26, with(base, props{"session.timeout.ms": "1500"}), "at most half")
 	flowtest.Invalid(t, Consume26, with(base, props{"partition.assignment.strategy": "org.apache.kafka.clients.consumer.StickyAssignor"}), "not supported")

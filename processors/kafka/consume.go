@@ -66,7 +66,7 @@ var Consume = defineConsumer("org.apache.nifi.kafka.processors.ConsumeKafka", ni
 	})
 
 // Consume26 is NiFi 1's consumer of plain messages.
-var Consume26 = defineConsumer(nifi1Package+"ConsumeKafka_2_6", olderSpellings("ConsumeKafka"),
+var Consume26 = defineConsumer(nifi1Package+"ConsumeKafka_2_6", append(olderSpellings("ConsumeKafka"), nifi1Package+"ConsumeKafka"),
 	"Reads Kafka topics as ConsumeKafka does, with the connection's settings on the processor as in NiFi 1.",
 	func(c *consumer) []*flowfile.Property {
 		return append(c.nifi1Properties(), c.demarcatorProperty().Env(), c.separateByKeyProperty())

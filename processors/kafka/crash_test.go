@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -213,6 +214,44 @@ func TestAMemberThatStaysDeadLosesNothing(t *testing.T) {
 	l.awaitEveryRow()
 	l.drain([]*testserver.Process{returned, survivor}, dataDirs, brief)
 	t.Logf("%d of %d messages arrived twice", l.count("*")-l.sent, l.sent)
+}
+
+func TestAMemberThatWasFrozenReadsNothingOfItsOldShare(t *testing.T) {
+	l, dataDirs, brief := newLoad(t), []string{t.TempDir(), t.TempDir()}, props{"session": "4000"}
+	servers := []*testserver.Process{l.serve(dataDirs[0], brief), l.serve(dataDirs[1], brief)}
+	l.awaitMembers(2)
+	l.produce(600)
+	l.awaitEveryRow()
+	time.Sleep(2 * commitEvery) // until it rests, with all committed
+	must(t, servers[0].Process.Signal(syscall.SIGSTOP))
+	l.produce(600)
+	l.awaitEveryRow()
+	must(t, servers[0].Process.Signal(syscall.SIGCONT))
+	l.awaitMembers(2)
+	l.produce(600)
+	l.awaitEveryRow()
+	l.drain(servers, dataDirs, brief)
+	l.wantEveryRowOnce()
+}
+
+func TestALoadFollowsItsPartitionsToAnotherBroker(t *testing.T) {
+	probe := newTopic(t, 1)
+	testserver.Do(t, "start-second")
+	t.Cleanup(func() {
+		testserver.Do(t, "kill-second")
+		probe.awaitBrokers(1)
+	})
+	probe.awaitBrokers(2)
+	l := newLoad(t)
+	l.produce(200_000)
+	p := l.run(t.TempDir(), props{"poll": "20", "fetch": "1"})
+	l.awaitRows(0, p)
+	testserver.Do(t, "kill-second")
+	p.Succeed()
+	l.wantEveryRowOnce()
+	if !strings.Contains(p.Output(), "127.0.0.1:29095") {
+		t.Errorf("the run did not meet the dead broker:\n%s", p.Output())
+	}
 }
 
 func TestPublishWaitsForABrokerThatWasKilled(t *testing.T) {

@@ -199,6 +199,7 @@ func (o *outlet) sendRows(ctx context.Context, rows []row, batch *record.Batch) 
 	o.describe(first, o.separateByKey, f.Set)
 	count, err := o.writeRows(f, rows, batch)
 	if err == nil {
+		o.tx.Count(flowfile.RowsRead, count)
 		o.sendSeveral(f, last, count)
 		return nil
 	}

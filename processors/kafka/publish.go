@@ -62,7 +62,7 @@ var Publish = definePublisher("org.apache.nifi.kafka.processors.PublishKafka", n
 	})
 
 // Publish26 is NiFi 1's publisher of plain messages.
-var Publish26 = definePublisher(nifi1Package+"PublishKafka_2_6", olderSpellings("PublishKafka"),
+var Publish26 = definePublisher(nifi1Package+"PublishKafka_2_6", append(olderSpellings("PublishKafka"), nifi1Package+"PublishKafka"),
 	"Sends FlowFiles to Kafka as PublishKafka does, with the connection's settings on the processor as in NiFi 1.",
 	func(c *publisher) []*flowfile.Property {
 		return append(c.nifi1Properties(), c.contentProperties("Key Attribute Encoding")...)

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Usage: server.sh install|start|kill|stop|certificate|kerberos
+# Usage: server.sh install|start|kill|stop|certificate|kerberos|start-second|kill-second
 #
 # A throwaway Kafka broker for the tests, on loopback, with a KDC of its own. It needs Java 17, Maven and openssl.
 #   install      gets the broker's jars with Maven, and the KDC, if they are missing
@@ -8,6 +8,7 @@
 #   stop         ends it and deletes its data
 #   certificate  prints its self-signed certificate
 #   kerberos     prints where krb5.conf and mill.keytab are
+#   start-second, kill-second  do the same for a second broker of the cluster, on port 29095
 #
 # Port 29092 is plain. Port 29094 has TLS and signs in the user "mill" by Kerberos or, with the password "mill-secret",
 # by PLAIN or SCRAM; or anyone with an unsigned OAuth token. Topics are not made on demand.
@@ -19,6 +20,8 @@ jars=$cache/kafka-$version
 java=(nice java -Xmx384m -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -Dorg.slf4j.simpleLogger.defaultLogLevel=warn -cp "$jars/lib/*")
 
 kdc() { KDC_PORT=29088 "$(dirname "$0")/../../kerberos/testdata/server.sh" "$@"; }
+
+format_storage() { "${java[@]}" kafka.tools.StorageTool format --cluster-id bWlsbHJhY2Uta2Fma2EtMQ --config "$@" >/dev/null; }
 
 format() {
   make_certificate
@@ -54,8 +57,19 @@ broker.heartbeat.interval.ms=500
 broker.session.timeout.ms=4000
 log.cleaner.dedupe.buffer.size=2097152
 SETTINGS
-  "${java[@]}" kafka.tools.StorageTool format --config "$data/server.properties" --cluster-id bWlsbHJhY2Uta2Fma2EtMQ \
-    --add-scram 'SCRAM-SHA-256=[name=mill,password=mill-secret]' --add-scram 'SCRAM-SHA-512=[name=mill,password=mill-secret]' >/dev/null
+  format_storage "$data/server.properties" \
+    --add-scram 'SCRAM-SHA-256=[name=mill,password=mill-secret]' --add-scram 'SCRAM-SHA-512=[name=mill,password=mill-secret]'
+}
+
+format_second() {
+  cat >"$data/second.properties" <<SETTINGS
+process.roles=broker
+node.id=2
+log.dirs=$data/second
+listeners=PLAINTEXT://127.0.0.1:29095
+$(grep -E '^(controller|auto|offsets|transaction|group|broker|log\.cleaner|listener\.security)\.' "$data/server.properties")
+SETTINGS
+  format_storage "$data/second.properties"
 }
 
 case ${1:-} in
@@ -70,8 +84,13 @@ case ${1:-} in
     wait_until broker listening 29094
     ;;
   kill) kill_server broker 29092 29093 ;;
-  stop) kill_server broker 29092 29093; kdc stop; rm -rf "$data" ;;
+  start-second)
+    [ -f "$data/second/meta.properties" ] || format_second
+    start_server second 29095 "${java[@]}" kafka.Kafka "$data/second.properties"
+    ;;
+  kill-second) kill_server second 29095 ;;
+  stop) kill_server second 29095; kill_server broker 29092 29093; kdc stop; rm -rf "$data" ;;
   certificate) cat "$data/certificate.pem" ;;
   kerberos) kdc directory ;;
-  *) fail "usage: server.sh install|start|kill|stop|certificate|kerberos" ;;
+  *) fail "usage: server.sh install|start|kill|stop|certificate|kerberos|start-second|kill-second" ;;
 esac

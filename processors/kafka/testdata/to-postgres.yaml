@@ -7,6 +7,7 @@ parameterContexts:
       - {name: group}
       - {name: poll, value: "10000"}
       - {name: session, value: "45000"}
+      - {name: fetch, value: "4194304"}
       - {name: to}
       - {name: to.user}
       - {name: to.password, sensitive: true}
@@ -15,7 +16,12 @@ flowContents:
   controllerServices:
     - name: kafka
       type: Kafka3ConnectionService
-      properties: {Bootstrap Servers: "#{brokers}", Security Protocol: PLAINTEXT, Max Poll Records: "#{poll}", session.timeout.ms: "#{session}"}
+      properties:
+        Bootstrap Servers: "#{brokers}"
+        Security Protocol: PLAINTEXT
+        Max Poll Records: "#{poll}"
+        session.timeout.ms: "#{session}"
+        fetch.max.bytes: "#{fetch}"
     - name: target
       type: DBCPConnectionPool
       properties: {Database Connection URL: "#{to}", Database User: "#{to.user}", Password: "#{to.password}"}
