@@ -1,19 +1,18 @@
 package kafka
 
 import (
-	"bufio"
 	"bytes"
 	"context"
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/millrace/millrace/flowfile"
 	"github.com/millrace/millrace/flowfile/record"
+	"github.com/millrace/millrace/internal/messaging"
 	"github.com/millrace/millrace/internal/recordio"
 )
 
@@ -41,9 +40,9 @@ func (c *publisher) messages(ctx context.Context, p *parcel, send func(*kgo.Reco
 			return err
 		}
 		defer content.Close()
-		return split(content, []byte(demarcator), int(c.maxRequest), func(piece []byte) error {
+		return messaging.Split(content, []byte(demarcator), int(c.maxRequest), func(piece []byte) error {
 			m := template
-			m.Value = piece
+			m.Value = bytes.Clone(piece)
 			return send(&m)
 		})
 	}
@@ -116,33 +115,6 @@ func (c *publisher) keyFor(f flowfile.File) (key []byte, err error) {
 		return nil, fmt.Errorf("the key %q is not hexadecimal", text)
 	}
 	return key, nil
-}
-
-// split visits a copy of each piece between demarcators that is not empty.
-func split(content io.Reader, demarcator []byte, limit int, visit func([]byte) error) error {
-	scanner := bufio.NewScanner(content)
-	scanner.Buffer(nil, limit+len(demarcator))
-	scanner.Split(func(data []byte, atEOF bool) (int, []byte, error) {
-		if at := bytes.Index(data, demarcator); at >= 0 {
-			return at + len(demarcator), data[:at], nil
-		} else if atEOF && len(data) > 0 {
-			return len(data), data, nil
-		}
-		return 0, nil, nil
-	})
-	count := 0
-	for scanner.Scan() {
-		if piece := scanner.Bytes(); len(piece) > 0 {
-			count++
-			if err := visit(bytes.Clone(piece)); err != nil {
-				return err
-			}
-		}
-	}
-	if errors.Is(scanner.Err(), bufio.ErrTooLong) {
-		return fmt.Errorf("message %d is over the Max Request Size of %d bytes", count+1, limit)
-	}
-	return scanner.Err()
 }
 
 func (c *publisher) recordMessages(ctx context.Context, f flowfile.File, template kgo.Record, send func(*kgo.Record) error) error {

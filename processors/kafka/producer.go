@@ -15,6 +15,7 @@ import (
 
 	"github.com/millrace/millrace/flowfile"
 	"github.com/millrace/millrace/flowfile/record"
+	"github.com/millrace/millrace/internal/messaging"
 	"github.com/millrace/millrace/internal/recordio"
 )
 
@@ -72,7 +73,7 @@ func (p *parcel) failed() bool { return p.invalid != nil || p.refused != nil }
 
 func publishBatch(ctx context.Context, c *publisher, tx flowfile.Tx) error {
 	var parcels []*parcel
-	for _, f := range tx.Take(tx.Quota()) {
+	for _, f := range messaging.Take(tx) {
 		parcels = append(parcels, &parcel{file: f})
 	}
 	if err := tx.Sync(ctx); err != nil {

@@ -2,12 +2,8 @@ package kafka
 
 import (
 	"bytes"
-	"slices"
 	"strings"
 	"testing"
-	"testing/iotest"
-
-	"pgregory.net/rapid"
 
 	"github.com/millrace/millrace/flowfile"
 	"github.com/millrace/millrace/flowfile/flowtest"
@@ -35,7 +31,7 @@ func TestPublishFailsOnlyTheFlowFileAtFault(t *testing.T) {
 	r.Enqueue("a\n\nb\n", here).Enqueue("lost\n"+strings.Repeat("x", 3<<20), here).Enqueue("c", flowtest.Attrs{"to": "absent"}).
 		Enqueue("lost\n"+strings.Repeat("x", 3<<19), here).Send("d", here)
 	failed := r.Want(flowfile.Failure, 3)
-	failed[0].WantReason("message 2 is over the Max Request Size")
+	failed[0].WantReason("message 2 is over the limit of 2097152 bytes")
 	failed[1].WantReason(`the topic "absent" does not exist`)
 	failed[2].WantReason("MESSAGE_TOO_LARGE")
 	wantList(t, values(topic.get(3)), "a", "b", "d")
@@ -94,21 +90,6 @@ func TestPartitioning(t *testing.T) {
 			t.Errorf("the message %s is in partition %d", m.Value, m.Partition)
 		}
 	}
-}
-
-func TestSplitAgreesWithTheWholeContent(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		content, demarcator := rapid.StringMatching(`[ab|]{0,40}`).Draw(t, "content"), rapid.StringMatching(`[a|]{1,3}`).Draw(t, "demarcator")
-		var got []string
-		err := split(iotest.OneByteReader(strings.NewReader(content)), []byte(demarcator), 40, func(piece []byte) error {
-			got = append(got, string(piece))
-			return nil
-		})
-		want := slices.DeleteFunc(strings.Split(content, demarcator), func(piece string) bool { return piece == "" })
-		if err != nil || !slices.Equal(got, want) {
-			t.Fatalf("got %q and %v, want %q", got, err, want)
-		}
-	})
 }
 
 func TestPublishWithJavaSettings(t *testing.T) {
