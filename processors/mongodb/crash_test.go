@@ -1,10 +1,12 @@
 package mongodb
 
 import (
+	"bytes"
 	"fmt"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -102,7 +104,13 @@ func BenchmarkExport(b *testing.B) {
 			c := newCollection(b)
 			c.fill(count)
 			for b.Loop() {
-				report(b, count, testserver.Run(b, "testdata/export.yaml", b.TempDir(), map[string]string{"out": b.TempDir(), "uri": signedURI, "collection": c.Name()}))
+				out := b.TempDir()
+				report(b, count, testserver.Run(b, "testdata/export.yaml", b.TempDir(), map[string]string{"out": out, "uri": signedURI, "collection": c.Name()}))
+				files, _ := filepath.Glob(filepath.Join(out, "*"))
+				content, err := os.ReadFile(strings.Join(files, ""))
+				if got := bytes.Count(content, []byte("paid by card")); got != count {
+					b.Fatalf("%d documents were exported: %v", got, err)
+				}
 			}
 		})
 	}
