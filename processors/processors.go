@@ -30,6 +30,7 @@ import (
 	"github.com/millrace/millrace/processors/record"
 	"github.com/millrace/millrace/processors/s3"
 	"github.com/millrace/millrace/processors/script"
+	"github.com/millrace/millrace/processors/sftp"
 	"github.com/millrace/millrace/processors/sql"
 	"github.com/millrace/millrace/processors/sqlserver"
 	"github.com/millrace/millrace/processors/text"
@@ -65,6 +66,7 @@ func All() []*flowfile.Component {
 		record.Components(),
 		s3.Components(),
 		script.Components(),
+		sftp.Components(),
 		sql.Components(),
 		sqlserver.Components(),
 		text.Components(),
