@@ -37,7 +37,7 @@ func withObjectAttributes(writes map[string]string) map[string]string {
 		"s3.expirationTime":       "When a lifecycle rule will delete it, in milliseconds since 1970.",
 		"s3.expirationTimeRuleId": "That rule.",
 		"s3.sseAlgorithm":         "How the server has encrypted it.",
-		"s3.encryptionStrategy":   "SSE_S3 or SSE_KMS, accordingly.",
+		"s3.encryptionStrategy":   "SSE_S3, SSE_KMS or SSE_C.",
 	})
 	return withErrorAttributes(writes)
 }
@@ -69,7 +69,9 @@ func (s *store) succeed(tx flowfile.Tx, f flowfile.File, event flowfile.Event, o
 	f.Set("s3.url", address)
 	setIfAny(f, "s3.etag", unquoted(header.Get("ETag")))
 	setIfAny(f, "s3.version", header.Get("X-Amz-Version-Id"))
-	if algorithm := header.Get("X-Amz-Server-Side-Encryption"); algorithm != "" {
+	if algorithm := header.Get(encryptionHeader); header.Get(customerHeader+"Algorithm") != "" {
+		f.Set("s3.encryptionStrategy", "SSE_C")
+	} else if algorithm != "" {
 		f.Set("s3.sseAlgorithm", algorithm)
 		setIfAny(f, "s3.encryptionStrategy", map[string]string{"AES256": "SSE_S3", "aws:kms": "SSE_KMS"}[algorithm])
 	}

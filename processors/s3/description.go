@@ -100,7 +100,7 @@ func (d *description) describe(f flowfile.File) (header http.Header, attributes 
 	set("Content-Type", cmp.Or(contentType, "application/octet-stream"))
 	set("Cache-Control", cacheControl)
 	set("Content-Disposition", cmp.Or(disposition, filename))
-	set("X-Amz-Server-Side-Encryption", d.encryption)
+	set(encryptionHeader, d.encryption)
 	set("X-Amz-Storage-Class", d.storageClass)
 	if d.tagPrefix.IsSet() {
 		set("X-Amz-Tagging", d.tags(f, value(&d.tagPrefix)))

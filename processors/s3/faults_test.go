@@ -138,6 +138,17 @@ func TestAttributesCannotRedirectARequest(t *testing.T) {
 	r.Run().Want(flowfile.Failure, 5)
 }
 
+func TestKMSKeyAndPayerAreNamedToTheServer(t *testing.T) {
+	echo := mock(t, func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set(encryptionHeader, r.Header.Get(encryptionHeader))
+		w.Header().Set("ETag", r.Header.Get(encryptionHeader+"-Aws-Kms-Key-Id")+r.Header.Get("X-Amz-Request-Payer"))
+	})
+	kms := flowtest.Service("kms", StandardS3EncryptionService, props{"Encryption Strategy": "SSE_KMS", "KMS Key ID": "alias/data"})
+	echo["Encryption Service"] = "kms"
+	flowtest.New(t, PutS3Object, echo, kms).Send("x").One(flowfile.Success).WantAttr("s3.encryptionStrategy", "SSE_KMS").WantAttr("s3.etag", "alias/data")
+	flowtest.New(t, FetchS3Object, with(echo, props{"requester-pays": "true"}), kms).Send("").One(flowfile.Success).WantAttr("s3.etag", "requester")
+}
+
 func TestAddresses(t *testing.T) {
 	for want, object := range map[string]place{
 		"https://data.s3.eu-west-1.amazonaws.com/a%20b/c%2Bd": {"eu-west-1", "data", "a b/c+d"},

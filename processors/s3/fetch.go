@@ -44,7 +44,7 @@ var FetchS3Object = flowfile.Define(flowfile.Spec[fetchObject]{
 			flowfile.Expression(&c.version, "Version").Doc("The version to read, if not the latest."),
 			flowfile.PerFile(&c.rangeStart, "Range Start", flowfile.ParseDataSize).Alias("range-start").Doc("How much to pass over at the start, such as 100 B."),
 			flowfile.PerFile(&c.rangeLength, "Range Length", parseRangeLength).Alias("range-length").Doc("The most to read."),
-			c.payerProperty(), encryptionService(),
+			c.payerProperty(), c.encryptionProperty(),
 		)
 	},
 	Relationships: []flowfile.Relationship{flowfile.Success.Doc("The object was read."), flowfile.Failure.Doc("It does not exist, may not be read, or does not match its checksum.")},
@@ -59,10 +59,6 @@ var FetchS3Object = flowfile.Define(flowfile.Spec[fetchObject]{
 		return c.run(ctx, tx, false, func(f flowfile.File, object place) (*transfer.Job, error) { return c.plan(ctx, tx, f, object) })
 	},
 })
-
-func encryptionService() *flowfile.Property {
-	return flowfile.Unsupported("Encryption Service").Alias("encryption-service")
-}
 
 func parseRangeLength(text string) (int64, error) {
 	length, err := flowfile.ParseDataSize(text)
@@ -85,6 +81,7 @@ func (c *fetchObject) plan(ctx context.Context, tx flowfile.Tx, f flowfile.File,
 	} else if start > 0 {
 		get.header = http.Header{"Range": {fmt.Sprintf("bytes=%d-", start)}}
 	}
+	get.header = c.withEncryption(get.header, false)
 	var header http.Header
 	content := f.Writer()
 	return &transfer.Job{

@@ -116,6 +116,16 @@ func TestMultipartAndEmptyObjects(t *testing.T) {
 	fetched[1].WantContent("")
 }
 
+func TestCustomerKeyIsNeededToRead(t *testing.T) {
+	b, large := newBucket(t), strings.Repeat("0123456789", minPart/8)
+	key := flowtest.Service("key", StandardS3EncryptionService, props{"encryption-strategy": "SSE_C", "key-id-or-key-material": strings.Repeat("A", 43) + "="})
+	b.processor(PutS3Object, props{"Encryption Service": "key", "Multipart Threshold": "5 MB", "Multipart Part Size": "5 MB"}, key).Enqueue("small").Send(large).Want(flowfile.Success, 2)
+	b.processor(FetchS3Object, nil).Enqueue("").Send("").Want(flowfile.Failure, 2)
+	fetched := b.processor(FetchS3Object, props{"Encryption Service": "key"}, key).Enqueue("").Send("").Want(flowfile.Success, 2)
+	fetched[0].WantContent("small").WantAttr("s3.encryptionStrategy", "SSE_C")
+	fetched[1].WantContent(large)
+}
+
 func TestRefusalsAreNamed(t *testing.T) {
 	b := newBucket(t)
 	b.processor(FetchS3Object, nil).Send("kept", attrs{"filename": "none"}).One(flowfile.Failure).

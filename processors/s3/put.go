@@ -43,7 +43,7 @@ var PutS3Object = flowfile.Define(flowfile.Spec[putObject]{
 			flowfile.JavaOnly("Use Chunked Encoding").Alias("use-chunked-encoding").Doc("Content is always sent in one piece of known length."),
 			flowfile.Unsupported("Resource Transfer Source").Default("FLOWFILE_CONTENT"),
 			flowfile.Unsupported("File Resource Service"),
-			encryptionService(),
+			c.encryptionProperty(),
 		), c.multipart.properties(), c.description.properties())
 	},
 	Relationships: []flowfile.Relationship{flowfile.Success.Doc("The object is stored."), flowfile.Failure.Doc("S3 refused it.")},
@@ -68,7 +68,7 @@ func (c *putObject) plan(ctx context.Context, tx flowfile.Tx, f flowfile.File, o
 	if err != nil {
 		return nil, err
 	}
-	u := &upload{store: &c.store, object: object, header: header, content: &sharedContent{content: content}, size: f.Size()}
+	u := &upload{store: &c.store, object: object, header: c.withEncryption(header, true), content: &sharedContent{content: content}, size: f.Size()}
 	log := tx.Log()
 	var stored http.Header
 	return &transfer.Job{
@@ -85,7 +85,7 @@ func (c *putObject) plan(ctx context.Context, tx flowfile.Tx, f flowfile.File, o
 			if u.size > c.threshold {
 				stored, err = u.inParts(ctx, c.partSize)
 			} else {
-				stored, err = u.put(ctx, nil, header, 0, u.size)
+				stored, err = u.put(ctx, nil, u.header, 0, u.size)
 			}
 			return err
 		},

@@ -10,5 +10,5 @@ const typePrefix = "org.apache.nifi.processors.aws."
 
 // Components returns the processors and services of this family.
 func Components() []*flowfile.Component {
-	return []*flowfile.Component{AWSCredentialsProviderControllerService, DeleteS3Object, FetchS3Object, ListS3, PutS3Object}
+	return []*flowfile.Component{AWSCredentialsProviderControllerService, DeleteS3Object, FetchS3Object, ListS3, PutS3Object, StandardS3EncryptionService}
 }

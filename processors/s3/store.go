@@ -34,6 +34,7 @@ type store struct {
 	tls                  connect.SSLContextProvider
 	proxy                transfer.Proxy
 	service              AwsCredentialsProviderService
+	encryptor            AmazonS3EncryptionService
 	own                  ownKeys
 
 	credentials aws.CredentialsProvider // nil for anonymous requests

@@ -183,7 +183,7 @@ func (u *upload) inParts(ctx context.Context, partSize int64) (http.Header, erro
 	parts := make([]part, (u.size+partSize-1)/partSize)
 	err := transfer.ForEach(len(parts), partsAtOnce, func(i int) error {
 		offset := int64(i) * partSize
-		header, err := u.put(ctx, url.Values{"uploadId": {u.id}, "partNumber": {strconv.Itoa(i + 1)}}, nil, offset, min(partSize, u.size-offset))
+		header, err := u.put(ctx, url.Values{"uploadId": {u.id}, "partNumber": {strconv.Itoa(i + 1)}}, u.withEncryption(http.Header{}, false), offset, min(partSize, u.size-offset))
 		parts[i] = part{i + 1, header.Get("ETag")}
 		return err
 	})
@@ -211,7 +211,8 @@ func (u *upload) complete(ctx context.Context, parts []part) (http.Header, error
 	if err != nil {
 		return nil, err
 	}
-	r, err := checked(request{method: http.MethodPost, place: u.object, query: url.Values{"uploadId": {u.id}}, body: httpclient.Bytes(list)})
+	r, err := checked(request{method: http.MethodPost, place: u.object, query: url.Values{"uploadId": {u.id}},
+		header: u.withEncryption(http.Header{}, false), body: httpclient.Bytes(list)})
 	if err != nil {
 		return nil, err
 	}
