@@ -29,6 +29,7 @@ import (
 	"github.com/millrace/millrace/processors/query"
 	"github.com/millrace/millrace/processors/record"
 	"github.com/millrace/millrace/processors/s3"
+	"github.com/millrace/millrace/processors/redis"
 	"github.com/millrace/millrace/processors/script"
 	"github.com/millrace/millrace/processors/sftp"
 	"github.com/millrace/millrace/processors/sql"
@@ -65,6 +66,7 @@ func All() []*flowfile.Component {
 		query.Components(),
 		record.Components(),
 		s3.Components(),
+		redis.Components(),
 		script.Components(),
 		sftp.Components(),
 		sql.Components(),

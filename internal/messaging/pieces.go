@@ -84,12 +84,12 @@ func EachRecord(ctx context.Context, f flowfile.File, readers record.ReaderFacto
 // MostTaken bounds what Take returns.
 const MostTaken = 512
 
-// Take gives a publisher its next FlowFiles. A batch costs a round trip and a cut whatever its size, so it is large
-// even when it is slow, which would have the engine shrink it.
-func Take(tx flowfile.Tx) []flowfile.File {
+// Take gives a publisher as many FlowFiles as a relationship has room for. A batch costs a round trip and a cut
+// whatever its size, so it is large even when it is slow, which would have the engine shrink it.
+func Take(tx flowfile.Tx, relationship string) []flowfile.File {
 	limit, size := tx.Quota(), int64(0)
 	if !tx.Paced() {
-		limit = max(limit, tx.Room(flowfile.Success.Name))
+		limit = max(limit, tx.Room(relationship))
 	}
 	return tx.TakeWhere(min(limit, MostTaken), func(f flowfile.File) flowfile.Pick {
 		if size >= largestBatch {

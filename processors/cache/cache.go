@@ -1,4 +1,5 @@
 // Package cache is NiFi's map cache, kept in the engine's state so that it commits together with FlowFiles.
+// Its processors also work with a [Remote] cache.
 package cache
 
 import (
@@ -16,7 +17,13 @@ func Components() []*flowfile.Component {
 	}
 }
 
-// Service is what a processor asks for with flowfile.Service.
+// Client is what a processor that can use any map cache asks for with flowfile.Service: a [Service] or a [Remote].
+type Client interface {
+	// Topic names an entry for [flowfile.Tx.Wake]. It holds no zero byte.
+	Topic(key string) string
+}
+
+// Service is a cache that commits together with FlowFiles.
 type Service interface {
 	// In returns the cache as a transaction sees it. From its first use until the transaction ends, other
 	// transactions wait for the cache, so a read followed by a write is atomic.
@@ -37,7 +44,7 @@ type SetService interface {
 	SetIn(tx flowfile.Tx) Set
 }
 
-func serviceProperty(field *Service) *flowfile.Property {
+func serviceProperty(field *Client) *flowfile.Property {
 	return flowfile.Service(field, "Distributed Cache Service").Alias("distributed-cache-service").Required().Doc("The cache.")
 }
 

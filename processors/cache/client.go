@@ -57,5 +57,8 @@ func (c *link) findServer(setup *flowfile.Setup, serverType, statePrefix string)
 	return nil
 }
 
+// Topic implements Client.
+func (c *client) Topic(key string) string { return c.topic(key) }
+
 // In implements Service.
 func (c *client) In(tx flowfile.Tx) Map { return store{&c.policy, tx.SharedState(c.stateName)} }

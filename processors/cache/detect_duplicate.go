@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/millrace/millrace/flowfile"
@@ -25,7 +26,7 @@ type detectDuplicate struct {
 	key, description flowfile.Value[string]
 	maxAge           time.Duration
 	ages, remember   bool
-	cache            Service
+	cache            Client
 }
 
 // DetectDuplicate tells first sightings from repeats.
@@ -33,7 +34,7 @@ var DetectDuplicate = flowfile.Define(flowfile.Spec[detectDuplicate]{
 	Type:        "org.apache.nifi.processors.standard.DetectDuplicate",
 	Doc:         "Routes a FlowFile by whether its key has been seen before. It remembers as many keys as the cache holds.",
 	Tags:        []string{"duplicate", "dedupe", "cache"},
-	Differences: []string{"The key commits with its FlowFile, so after a crash no FlowFile is taken for a duplicate of itself."},
+	Differences: []string{"After a crash no FlowFile is taken for a duplicate of itself."},
 	Writes:      map[string]string{descriptionAttribute: "On a duplicate, the description of the first FlowFile with its key."},
 	Properties: func(c *detectDuplicate) []*flowfile.Property {
 		return []*flowfile.Property{
@@ -47,30 +48,55 @@ var DetectDuplicate = flowfile.Define(flowfile.Spec[detectDuplicate]{
 	Relationships: []flowfile.Relationship{
 		duplicate.Doc("The key is in the cache."), nonDuplicate.Doc("The key is new."), flowfile.Failure.Doc("The key is empty."),
 	},
-	Each: detect,
+	Batch: detect,
 })
 
-func detect(_ context.Context, c *detectDuplicate, tx flowfile.Tx, f flowfile.File) (flowfile.Route, error) {
-	key, keyErr := keyFor(&c.key, f)
-	description, descriptionErr := c.description.For(f)
-	if err := errors.Join(keyErr, descriptionErr); err != nil {
-		return failLater(tx, f, err), nil
+// seenMark begins the outcome for a duplicate, and the first sighting's description follows. A new key's outcome is empty.
+const seenMark = "seen "
+
+func detect(ctx context.Context, c *detectDuplicate, tx flowfile.Tx) error {
+	var updates []*update
+	for _, f := range take(tx, c.cache, nonDuplicate.Name) {
+		key, keyErr := keyFor(&c.key, f)
+		description, descriptionErr := c.description.For(f)
+		if err := errors.Join(keyErr, descriptionErr); err != nil {
+			tx.Send(f, failLater(tx, f, err))
+			continue
+		}
+		updates = append(updates, &update{file: f, key: key, decide: func(first Entry) (string, *Entry, error) {
+			return c.decide(first, key, description, tx.Now())
+		}})
 	}
-	cache := c.cache.In(tx)
-	if first, found := cache.Get(key); found {
-		if len(first) < timeBytes {
-			return failLater(tx, f, fmt.Errorf("the cache entry %q was not made by DetectDuplicate", key)), nil
-		}
-		if seen := time.UnixMilli(int64(binary.BigEndian.Uint64([]byte(first[:timeBytes])))); !c.ages || tx.Now().Sub(seen) < c.maxAge {
-			f.Set(descriptionAttribute, first[timeBytes:])
+	if err := apply(ctx, tx, c.cache, updates); err != nil {
+		return err
+	}
+	for _, u := range updates {
+		if description, seen := strings.CutPrefix(u.outcome, seenMark); u.fault != nil {
+			tx.Send(u.file, failLater(tx, u.file, u.fault))
+		} else if seen {
+			u.file.Set(descriptionAttribute, description)
 			tx.Count("Duplicates Detected", 1)
-			return duplicate.Route(), nil
+			tx.Send(u.file, duplicate.Route())
+		} else {
+			tx.Count("Non-Duplicate Files Processed", 1)
+			tx.Send(u.file, nonDuplicate.Route())
 		}
-		cache.Remove(key)
+	}
+	return nil
+}
+
+func (c *detectDuplicate) decide(first Entry, key, description string, now time.Time) (outcome string, next *Entry, fault error) {
+	if first.Found {
+		if len(first.Value) < timeBytes {
+			return "", nil, fmt.Errorf("the cache entry %q was not made by DetectDuplicate", key)
+		}
+		if seen := time.UnixMilli(int64(binary.BigEndian.Uint64([]byte(first.Value[:timeBytes])))); !c.ages || now.Sub(seen) < c.maxAge {
+			return seenMark + first.Value[timeBytes:], nil, nil
+		}
+		next = &Entry{}
 	}
 	if c.remember {
-		cache.Put(key, string(binary.BigEndian.AppendUint64(nil, uint64(tx.Now().UnixMilli())))+description)
+		next = &Entry{Value: string(binary.BigEndian.AppendUint64(nil, uint64(now.UnixMilli()))) + description, Found: true}
 	}
-	tx.Count("Non-Duplicate Files Processed", 1)
-	return nonDuplicate.Route(), nil
+	return "", next, nil
 }

@@ -18,7 +18,7 @@ var (
 
 type fetch struct {
 	keys, attribute flowfile.Value[string]
-	cache           Service
+	cache           Client
 	longest         int
 	charset         *charset.Charset
 }
@@ -47,41 +47,76 @@ var FetchDistributedMapCache = flowfile.Define(flowfile.Spec[fetch]{
 		}
 		return nil
 	},
-	Each: func(_ context.Context, c *fetch, tx flowfile.Tx, f flowfile.File) (flowfile.Route, error) {
-		route, err := c.fetch(tx, f)
-		if err != nil {
-			route = failLater(tx, f, err)
-		}
-		return route, nil
-	},
+	Batch: fetchAll,
 })
 
-func (c *fetch) fetch(tx flowfile.Tx, f flowfile.File) (route flowfile.Route, err error) {
+// A request is the keys that a FlowFile wants, each with its attribute, or with none for the content.
+type request struct {
+	file             flowfile.File
+	keys, attributes []string
+}
+
+func fetchAll(ctx context.Context, c *fetch, tx flowfile.Tx) error {
+	// The sizes of the values are not known ahead, so a batch grows beyond this only while it is quick.
+	const worthARoundTrip = 64
+	limit := tx.Quota()
+	if _, remote := c.cache.(Remote); remote && !tx.Paced() {
+		limit = max(limit, min(worthARoundTrip, tx.Room(flowfile.Success.Name)))
+	}
+	var requests []request
+	var keys []string
+	for _, f := range tx.Take(limit) {
+		if r, err := c.request(f); err != nil {
+			tx.Send(f, failLater(tx, f, err))
+		} else {
+			requests, keys = append(requests, r), append(keys, r.keys...)
+		}
+	}
+	entries, err := Read(ctx, tx, c.cache, keys...)
+	if err != nil {
+		return outage(tx, err)
+	}
+	for _, r := range requests {
+		route, err := c.answer(tx, r, entries[:len(r.keys)])
+		if entries = entries[len(r.keys):]; err != nil {
+			route = failLater(tx, r.file, err)
+		}
+		tx.Send(r.file, route)
+	}
+	return nil
+}
+
+func (c *fetch) request(f flowfile.File) (request, error) {
 	list, listErr := keyFor(&c.keys, f)
 	attribute, attributeErr := c.attribute.For(f)
 	if err := errors.Join(listErr, attributeErr); err != nil {
-		return route, err
+		return request{}, err
 	}
-	keys := strings.FieldsFunc(list, func(r rune) bool { return r == ',' })
-	if len(keys) <= 1 {
-		keys = []string{list}
+	r := request{file: f, keys: strings.FieldsFunc(list, func(r rune) bool { return r == ',' })}
+	if len(r.keys) <= 1 {
+		return request{f, []string{list}, []string{attribute}}, nil
 	} else if attribute == "" {
-		return route, errSeveralKeys
+		return r, errSeveralKeys
 	}
-	cache, route := c.cache.In(tx), flowfile.Success.Route()
-	for _, key := range keys {
-		name := attribute
-		if len(keys) > 1 {
-			if key = strings.TrimSpace(key); key == "" {
-				return route, fmt.Errorf("one of the keys %q is empty", list)
-			}
-			name += "." + key
+	for i, key := range r.keys {
+		if r.keys[i] = strings.TrimSpace(key); r.keys[i] == "" {
+			return r, fmt.Errorf("one of the keys %q is empty", list)
 		}
-		if value, _ := cache.Get(key); value == "" {
+		r.attributes = append(r.attributes, attribute+"."+r.keys[i])
+	}
+	return r, nil
+}
+
+func (c *fetch) answer(tx flowfile.Tx, r request, entries []Entry) (flowfile.Route, error) {
+	route := flowfile.Success.Route()
+	for i, entry := range entries {
+		if name := r.attributes[i]; entry.Fault != nil {
+			return route, entry.Fault
+		} else if entry.Value == "" {
 			route = notFound.Route()
 		} else if name == "" {
-			f.SetBytes([]byte(value))
-		} else if err := c.setAttribute(tx, f, name, value); err != nil {
+			r.file.SetBytes([]byte(entry.Value))
+		} else if err := c.setAttribute(tx, r.file, name, entry.Value); err != nil {
 			return route, err
 		}
 	}

@@ -15,7 +15,7 @@ type notify struct {
 	id, counter flowfile.Value[string]
 	delta       flowfile.Value[int]
 	buffer      int
-	cache       Service
+	cache       Client
 	attributes  *javaregex.Regexp
 }
 
@@ -24,7 +24,7 @@ var Notify = flowfile.Define(flowfile.Spec[notify]{
 	Type:        "org.apache.nifi.processors.standard.Notify",
 	Doc:         "Adds to a signal in a map cache, so that FlowFiles held by Wait can go on.",
 	Tags:        []string{"notify", "signal", "release", "cache"},
-	Differences: []string{"The signal commits with its FlowFile, so a crash neither loses nor repeats it."},
+	Differences: []string{"A crash neither loses nor repeats a signal."},
 	Writes:      map[string]string{"notified": "Whether the signal was stored: true or false."},
 	Properties: func(c *notify) []*flowfile.Property {
 		return []*flowfile.Property{
@@ -43,42 +43,87 @@ var Notify = flowfile.Define(flowfile.Spec[notify]{
 		flowfile.Success.Doc("The signal was stored."),
 		flowfile.Failure.Doc("The identifier is empty, or the delta is not a number."),
 	},
-	Batch: func(_ context.Context, c *notify, tx flowfile.Tx) error {
-		all := signalsIn(tx, c.cache)
-		for _, f := range tx.Take(max(tx.Quota(), c.buffer)) {
-			route, err := flowfile.Success.Route(), c.raise(all, f)
-			if f.Set("notified", strconv.FormatBool(err == nil)); err != nil {
-				route = flowfile.Failure.Because(err.Error())
-			}
-			tx.Send(f, route)
+	Batch: func(ctx context.Context, c *notify, tx flowfile.Tx) error {
+		local, ok := c.cache.(Service)
+		if !ok {
+			return c.notifyRemotely(ctx, tx)
 		}
-		return all.save(tx)
+		all := signalsIn(tx, local)
+		for _, f := range tx.Take(max(tx.Quota(), c.buffer)) {
+			sendNotified(tx, f, c.notifyLocally(all, f))
+		}
+		all.save(tx)
+		return nil
 	},
 })
 
-func (c *notify) raise(all *signals, f flowfile.File) error {
+func sendNotified(tx flowfile.Tx, f flowfile.File, fault error) {
+	route := flowfile.Success.Route()
+	if f.Set("notified", strconv.FormatBool(fault == nil)); fault != nil {
+		route = flowfile.Failure.Because(fault.Error())
+	}
+	tx.Send(f, route)
+}
+
+func (c *notify) notifyLocally(all *signals, f flowfile.File) error {
+	id, raise, err := c.read(f)
+	if err != nil {
+		return err
+	}
+	s, err := all.get(id)
+	if err == nil {
+		all.set(id, raise(s))
+	}
+	return err
+}
+
+func (c *notify) notifyRemotely(ctx context.Context, tx flowfile.Tx) error {
+	var updates []*update
+	files := take(tx, c.cache, flowfile.Success.Name)
+	for _, f := range append(files, tx.Take(max(c.buffer-len(files), 0))...) {
+		id, raise, err := c.read(f)
+		if err != nil {
+			sendNotified(tx, f, err)
+			continue
+		}
+		updates = append(updates, &update{file: f, key: id, decide: func(current Entry) (string, *Entry, error) {
+			s, err := parseSignal(id, current)
+			if err != nil {
+				return "", nil, err
+			}
+			return "", raise(s).entry(), nil
+		}})
+	}
+	if err := apply(ctx, tx, c.cache, updates); err != nil {
+		return err
+	}
+	for _, u := range updates {
+		sendNotified(tx, u.file, u.fault)
+		tx.Wake(c.cache.Topic(u.key))
+	}
+	return nil
+}
+
+// read returns the signal that a FlowFile raises, and how. Raise is given nil for a new signal.
+func (c *notify) read(f flowfile.File) (id string, raise func(*signal) *signal, err error) {
 	id, idErr := keyFor(&c.id, f)
 	counter, counterErr := c.counter.For(f)
 	delta, deltaErr := c.delta.For(f)
 	carried, carriedErr := c.carried(f)
-	if err := errors.Join(idErr, counterErr, deltaErr, carriedErr); err != nil {
-		return err
-	}
-	s, err := all.get(id)
-	if err != nil {
-		return err
-	} else if s == nil {
-		s = newSignal()
-	}
-	for _, name := range carried {
-		s.Attributes[name] = f.Get(name)
-	}
-	if counter = cmp.Or(counter, defaultCounter); delta == 0 {
-		s.Counts[counter] = 0
-	}
-	s.Counts[counter] += int64(delta)
-	all.set(id, s)
-	return nil
+	counter = cmp.Or(counter, defaultCounter)
+	return id, func(s *signal) *signal {
+		if s == nil {
+			s = newSignal()
+		}
+		for _, name := range carried {
+			s.Attributes[name] = f.Get(name)
+		}
+		if delta == 0 {
+			s.Counts[counter] = 0
+		}
+		s.Counts[counter] += int64(delta)
+		return s
+	}, errors.Join(idErr, counterErr, deltaErr, carriedErr)
 }
 
 // carried names the attributes that travel with the signal.

@@ -1,9 +1,11 @@
 package cache
 
 import (
-	"bytes"
 	"context"
+	"errors"
+	"fmt"
 	"strconv"
+	"strings"
 
 	"github.com/millrace/millrace/flowfile"
 )
@@ -29,43 +31,83 @@ var PutDistributedMapCache = flowfile.Define(flowfile.Spec[put]{
 		flowfile.Success.Doc("The content was stored."),
 		flowfile.Failure.Doc("The key or the content is empty, the content is too large, or the original was kept."),
 	},
-	Each: putContent,
+	Batch: putContents,
 })
 
 type put struct {
 	key     flowfile.Value[string]
-	cache   Service
+	cache   Client
 	replace bool
 	largest int64
 }
 
-func putContent(_ context.Context, c *put, tx flowfile.Tx, f flowfile.File) (flowfile.Route, error) {
+const keptOutcome = "kept"
+
+func putContents(ctx context.Context, c *put, tx flowfile.Tx) error {
+	var updates []*update
+	var changes []Change
+	for _, f := range take(tx, c.cache, flowfile.Success.Name) {
+		key, err := c.keyOf(f)
+		if err != nil {
+			tx.Send(f, flowfile.Failure.Because(err.Error()))
+			continue
+		}
+		content, err := f.Bytes()
+		if err != nil {
+			return err
+		}
+		next := Entry{Value: string(content), Found: true}
+		changes = append(changes, Change{Key: key, Next: next})
+		updates = append(updates, &update{file: f, key: key, decide: func(current Entry) (string, *Entry, error) {
+			if current.Found && !c.replace {
+				return keptOutcome, nil, nil
+			}
+			return "", &next, nil
+		}})
+	}
+	if err := c.store(ctx, tx, updates, changes); err != nil {
+		return err
+	}
+	for i, u := range updates {
+		if u.outcome == keptOutcome {
+			u.fault = fmt.Errorf("the cache already has the key %q", u.key)
+		}
+		if u.file.Set("cached", strconv.FormatBool(u.fault == nil)); u.fault != nil {
+			tx.Send(u.file, flowfile.Failure.Because(u.fault.Error()))
+			continue
+		}
+		if strings.Contains(changes[i].Next.Value, `"counts"`) { // it may be a signal
+			tx.Wake(c.cache.Topic(u.key))
+		}
+		tx.Send(u.file, flowfile.Success.Route())
+	}
+	return nil
+}
+
+// store spares a remote cache the reading and the receipts where a repeat does no harm.
+func (c *put) store(ctx context.Context, tx flowfile.Tx, updates []*update, changes []Change) error {
+	remote, ok := c.cache.(Remote)
+	if !ok || !c.replace {
+		return apply(ctx, tx, c.cache, updates)
+	}
+	if err := tx.Sync(ctx); err != nil {
+		return err
+	}
+	_, err := remote.Write(ctx, changes)
+	return outage(tx, err)
+}
+
+func (c *put) keyOf(f flowfile.File) (string, error) {
 	key, err := c.key.For(f)
 	switch {
 	case err != nil:
-		return flowfile.Failure.Because(err.Error()), nil
+		return "", err
 	case key == "":
-		return flowfile.Failure.Because("the Cache Entry Identifier is empty for this FlowFile"), nil
+		return "", errors.New("the Cache Entry Identifier is empty for this FlowFile")
 	case f.Size() == 0:
-		return flowfile.Failure.Because("the content is empty"), nil
-	case f.Size() > c.largest:
-		return flowfile.Failure.Becausef("the content has %d bytes, and the Max Cache Entry Size is %d", f.Size(), c.largest), nil
+		return "", errors.New("the content is empty")
+	case f.Size() > min(c.largest, flowfile.MaxBytes):
+		return "", fmt.Errorf("the content has %d bytes, and the Max Cache Entry Size is %d", f.Size(), min(c.largest, flowfile.MaxBytes))
 	}
-	content, err := f.Bytes()
-	if err != nil {
-		return flowfile.Handled, err
-	}
-	cache, keep := c.cache.In(tx), false
-	if !c.replace {
-		_, keep = cache.Get(key)
-	}
-	f.Set("cached", strconv.FormatBool(!keep))
-	if keep {
-		return flowfile.Failure.Becausef("the cache already has the key %q", key), nil
-	}
-	cache.Put(key, string(content))
-	if bytes.Contains(content, []byte(`"counts"`)) { // it may be a signal
-		tx.Wake(cache.Topic(key))
-	}
-	return flowfile.Success.Route(), nil
+	return key, nil
 }

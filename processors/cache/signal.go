@@ -26,6 +26,26 @@ type signal struct {
 
 func newSignal() *signal { return &signal{Counts: map[string]int64{}, Attributes: map[string]string{}} }
 
+// parseSignal returns nil for an entry that the cache lacks.
+func parseSignal(id string, entry Entry) (*signal, error) {
+	if !entry.Found {
+		return nil, nil
+	}
+	s := newSignal()
+	if err := json.Unmarshal([]byte(entry.Value), s); err != nil || s.Counts == nil || s.Attributes == nil {
+		return nil, fmt.Errorf("the cache entry %q is not a signal; another processor uses the same key", id)
+	}
+	return s, nil
+}
+
+func (s *signal) entry() *Entry {
+	if s == nil {
+		return &Entry{}
+	}
+	text, _ := json.Marshal(s) // it has nothing that can fail to encode
+	return &Entry{Value: string(text), Found: true}
+}
+
 // count is the value of a counter, or the total for the empty name.
 func (s *signal) count(counter string) (total int64) {
 	if counter != "" {
@@ -59,8 +79,8 @@ func (s *signal) admits(d demand) int {
 	return 0
 }
 
-// consume lets one FlowFile pass.
-func (s *signal) consume(d demand) {
+// consume lets one FlowFile pass, and returns what is left of the signal.
+func (s *signal) consume(d demand) *signal {
 	if s.Releasable < 1 {
 		passes := s.count(d.counter) / int64(d.target)
 		s.Releasable = passes * int64(d.perPass)
@@ -70,7 +90,10 @@ func (s *signal) consume(d demand) {
 			s.Counts[d.counter] -= passes * int64(d.target)
 		}
 	}
-	s.Releasable--
+	if s.Releasable--; s.Releasable == 0 && s.count("") == 0 {
+		return nil
+	}
+	return s
 }
 
 func (s *signal) copyTo(f flowfile.File, replace bool) {
@@ -103,12 +126,10 @@ func (all *signals) get(id string) (*signal, error) {
 	if s, found := all.known[id]; found {
 		return s, nil
 	}
-	var s *signal
-	if text, found := all.cache.Get(id); found {
-		s = newSignal()
-		if err := json.Unmarshal([]byte(text), s); err != nil || s.Counts == nil || s.Attributes == nil {
-			return nil, fmt.Errorf("the cache entry %q is not a signal; another processor uses the same key", id)
-		}
+	text, found := all.cache.Get(id)
+	s, err := parseSignal(id, Entry{Value: text, Found: found})
+	if err != nil {
+		return nil, err
 	}
 	all.known[id] = s
 	return s, nil
@@ -117,20 +138,16 @@ func (all *signals) get(id string) (*signal, error) {
 func (all *signals) set(id string, s *signal) { all.known[id], all.changed[id] = s, true }
 
 // save stores the changes and wakes those who wait for them.
-func (all *signals) save(tx flowfile.Tx) error {
+func (all *signals) save(tx flowfile.Tx) {
 	for _, id := range slices.Sorted(maps.Keys(all.changed)) {
-		if all.known[id] == nil {
+		entry := all.known[id].entry()
+		if !entry.Found {
 			all.cache.Remove(id)
 			continue
 		}
-		text, err := json.Marshal(all.known[id])
-		if err != nil {
-			return err
-		}
-		all.cache.Put(id, string(text))
+		all.cache.Put(id, entry.Value)
 		tx.Wake(all.cache.Topic(id))
 	}
-	return nil
 }
 
 func signalProperty(field *flowfile.Value[string]) *flowfile.Property {

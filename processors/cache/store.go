@@ -53,7 +53,9 @@ func stateKey(key string) string {
 	return entryPrefix + key
 }
 
-func (s store) Topic(key string) string { return s.stateName + " " + strconv.Quote(key) }
+func (p *policy) topic(key string) string { return p.stateName + " " + strconv.Quote(key) }
+
+func (s store) Topic(key string) string { return s.topic(key) }
 
 func parseEntry(text string) (e entry) {
 	uses, text, _ := strings.Cut(text, " ")

@@ -22,7 +22,7 @@ type wait struct {
 	target, perPass flowfile.Value[int]
 	buffer          int
 	expiry, lap     time.Duration
-	cache           Service
+	cache           Client
 	replace, keep   bool
 }
 
@@ -34,6 +34,7 @@ var Wait = flowfile.Define(flowfile.Spec[wait]{
 	Differences: []string{
 		"A FlowFile goes round a wait loop once, and then rests until its signal changes or it expires. Those at rest in the loop cause no back pressure.",
 		"In a wait loop through other processors, it goes round once for each Wait Penalty Duration, or once a second. A signal ends the pause at once.",
+		"With a cache in Redis, it also looks once a second for signals that other programs raised.",
 		"Each FlowFile is judged by its own counter name and target; NiFi uses those of the first in a buffer.",
 		"An expired FlowFile fails its run, unless its connection is marked as expected.",
 	},
@@ -76,16 +77,22 @@ var Wait = flowfile.Define(flowfile.Spec[wait]{
 		}
 		return nil
 	},
-	Batch: func(_ context.Context, c *wait, tx flowfile.Tx) error {
-		round := waitRound{wait: c, tx: tx, signals: signalsIn(tx, c.cache), now: tx.Now(), loop: tx.Loop(waiting.Relationship.Name), budget: c.buffer}
+	Batch: func(ctx context.Context, c *wait, tx flowfile.Tx) error {
+		round := waitRound{wait: c, tx: tx, now: tx.Now(), loop: tx.Loop(waiting.Relationship.Name), budget: c.buffer}
 		if c.keep {
 			round.loop = flowfile.SelfLoop
 		}
 		if !tx.Paced() {
 			round.budget = max(c.buffer, tx.Room(flowfile.Success.Name))
 		}
+		local, ok := c.cache.(Service)
+		if !ok {
+			return round.runRemotely(ctx)
+		}
+		round.signals = signalsIn(tx, local)
 		round.run()
-		return round.signals.save(tx)
+		round.signals.save(tx)
+		return nil
 	},
 })
 
@@ -93,7 +100,7 @@ var Wait = flowfile.Define(flowfile.Spec[wait]{
 type waitRound struct {
 	*wait
 	tx      flowfile.Tx
-	signals *signals
+	signals *signals // nil for a remote cache
 	now     time.Time
 	loop    flowfile.Loop
 	budget  int
@@ -122,7 +129,7 @@ func (r *waitRound) release(bin flowfile.Bin) []flowfile.File {
 	}
 	admitted := s.admits(d)
 	if admitted > r.budget {
-		r.tx.Wake(r.signals.cache.Topic(d.id))
+		r.tx.Wake(r.cache.Topic(d.id))
 	}
 	return r.tx.ReleaseFirst(bin.Key, min(admitted, r.budget))
 }
@@ -130,63 +137,75 @@ func (r *waitRound) release(bin flowfile.Bin) []flowfile.File {
 func (r *waitRound) judgeAll(files []flowfile.File) {
 	r.budget -= len(files)
 	for _, f := range files {
-		route, err := r.judge(f)
-		if err != nil {
-			route = failLater(r.tx, f, err)
+		w, err := r.admit(f)
+		var s *signal
+		if err == nil {
+			s, err = r.signals.get(w.id)
 		}
-		if route == flowfile.Handled {
+		if err != nil {
+			r.send(f, failLater(r.tx, f, err))
 			continue
 		}
-		if route.Name != waiting.Relationship.Name {
-			f.Remove(startAttribute)
+		passes := w.passes(s)
+		if r.send(f, r.route(w, s, passes)); passes && !w.isGate() {
+			r.signals.set(w.id, s.consume(w.demand))
 		}
-		r.tx.Send(f, route)
 	}
 }
 
-func (r *waitRound) judge(f flowfile.File) (flowfile.Route, error) {
-	d, err := r.demand(f)
-	if err != nil {
-		return flowfile.Handled, err
-	}
-	s, signalErr := r.signals.get(d.id)
+// A waiter is a FlowFile with what it waits for.
+type waiter struct {
+	demand
+	file         flowfile.File
+	deadline     time.Time
+	waited, late bool
+}
+
+func (w waiter) passes(s *signal) bool { return !w.late && s.admits(w.demand) > 0 }
+
+func (r *waitRound) admit(f flowfile.File) (waiter, error) {
+	d, demandErr := r.demand(f)
 	start, waited, startErr := waiting.Start(f, startAttribute, r.now)
-	if err := errors.Join(signalErr, startErr); err != nil {
-		return flowfile.Handled, err
-	}
 	deadline := start.Add(r.expiry)
+	return waiter{d, f, deadline, waited, waited && !r.now.Before(deadline)}, errors.Join(demandErr, startErr)
+}
+
+func (r *waitRound) send(f flowfile.File, route flowfile.Route) {
+	if route == flowfile.Handled {
+		return
+	}
+	if route.Name != waiting.Relationship.Name {
+		f.Remove(startAttribute)
+	}
+	r.tx.Send(f, route)
+}
+
+func (r *waitRound) route(w waiter, s *signal, passes bool) flowfile.Route {
+	f := w.file
 	switch {
-	case waited && !r.now.Before(deadline):
+	case passes:
 		s.copyTo(f, r.replace)
-		return expired.Becausef("the signal %q did not reach %d within %s", d.id, d.target, r.expiry), nil
-	case s.admits(d) > 0:
+		return flowfile.Success.Route()
+	case w.late:
 		s.copyTo(f, r.replace)
-		r.use(s, d)
-		return flowfile.Success.Route(), nil
+		return expired.Becausef("the signal %q did not reach %d within %s", w.id, w.target, r.expiry)
 	}
 	// An expiry looks at its whole bin, so those that follow closely are put off to be handled together.
-	deadline = r.now.Add(max(deadline.Sub(r.now), min(r.expiry/100, time.Second)))
-	if waited && waiting.Hold(r.tx, f, r.loop, d.binKey(r.signals.cache), deadline, cmp.Or(r.lap, waiting.DefaultLap)) {
-		return flowfile.Handled, nil
+	rest := max(w.deadline.Sub(r.now), min(r.expiry/100, time.Second))
+	if r.signals == nil {
+		rest = min(rest, remoteLook)
+	}
+	if w.waited && waiting.Hold(r.tx, f, r.loop, w.binKey(r.cache), r.now.Add(rest), cmp.Or(r.lap, waiting.DefaultLap)) {
+		return flowfile.Handled
 	}
 	if r.loop != flowfile.SelfLoop { // the counts of a signal that is still growing would only go stale
 		s.copyTo(f, r.replace)
 	}
 	if r.keep {
 		r.tx.Requeue(f)
-		return flowfile.Handled, nil
+		return flowfile.Handled
 	}
-	return waiting.Relationship.Route(), nil
-}
-
-func (r *waitRound) use(s *signal, d demand) {
-	if d.isGate() {
-		return
-	}
-	if s.consume(d); s.Releasable == 0 && s.count("") == 0 {
-		s = nil
-	}
-	r.signals.set(d.id, s)
+	return waiting.Relationship.Route()
 }
 
 func (c *wait) demand(f flowfile.File) (demand, error) {
@@ -198,7 +217,7 @@ func (c *wait) demand(f flowfile.File) (demand, error) {
 }
 
 // binKey lets a bin be judged without a look at its FlowFiles.
-func (d demand) binKey(cache Map) string {
+func (d demand) binKey(cache Client) string {
 	return strings.Join([]string{cache.Topic(d.id), strconv.Itoa(d.target), strconv.Itoa(d.perPass), strconv.Itoa(len(d.id)), d.id + d.counter}, "\x00")
 }
 

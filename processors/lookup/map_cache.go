@@ -11,7 +11,7 @@ import (
 
 type mapCache struct {
 	oneKey
-	cache   cache.Service
+	cache   cache.Client
 	charset *charset.Charset
 }
 
@@ -30,18 +30,19 @@ var DistributedMapCacheLookupService = flowfile.DefineService(flowfile.ServiceSp
 
 func (*mapCache) FindsText() {}
 
-func (c *mapCache) Begin(_ context.Context, tx flowfile.Tx, _ flowfile.File) (*Session, error) {
-	entries := c.cache.In(tx)
+func (c *mapCache) Begin(ctx context.Context, tx flowfile.Tx, _ flowfile.File) (*Session, error) {
 	return &Session{Remote: true, Find: func(coordinates []Coordinate) (record.Value, error) {
 		key, err := c.charset.Encode(keyOf(coordinates).AppendText(nil))
 		if err != nil {
 			return record.Null(), err
 		}
-		value, _ := entries.Get(string(key))
-		if value == "" {
-			return record.Null(), nil
+		entries, err := cache.Read(ctx, tx, c.cache, string(key))
+		if err != nil {
+			return record.Null(), record.IOError(err)
+		} else if entries[0].Value == "" {
+			return record.Null(), entries[0].Fault
 		}
-		text, err := c.charset.Decode([]byte(value))
+		text, err := c.charset.Decode([]byte(entries[0].Value))
 		return record.StringBytes(text), err
 	}}, nil
 }
