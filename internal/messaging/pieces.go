@@ -84,9 +84,12 @@ func EachRecord(ctx context.Context, f flowfile.File, readers record.ReaderFacto
 // MostTaken bounds what Take returns.
 const MostTaken = 512
 
-// Take gives a publisher as many FlowFiles as a relationship has room for. A batch costs a round trip and a cut
+// Take is TakeFor success.
+func Take(tx flowfile.Tx) []flowfile.File { return TakeFor(tx, flowfile.Success.Name) }
+
+// TakeFor gives a publisher as many FlowFiles as a relationship has room for. A batch costs a round trip and a cut
 // whatever its size, so it is large even when it is slow, which would have the engine shrink it.
-func Take(tx flowfile.Tx, relationship string) []flowfile.File {
+func TakeFor(tx flowfile.Tx, relationship string) []flowfile.File {
 	limit, size := tx.Quota(), int64(0)
 	if !tx.Paced() {
 		limit = max(limit, tx.Room(relationship))

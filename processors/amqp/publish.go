@@ -86,7 +86,7 @@ func (c *publisher) disconnect() {
 
 func (c *publisher) publishBatch(ctx context.Context, tx flowfile.Tx) (err error) {
 	var parcels []*parcel
-	for _, f := range messaging.Take(tx, flowfile.Success.Name) {
+	for _, f := range messaging.Take(tx) {
 		p := &parcel{file: f}
 		if err := c.address(p); err != nil {
 			tx.Send(f, flowfile.Failure.Because(err.Error()))

@@ -24,7 +24,7 @@ type update struct {
 // take gives a processor its next inputs: for a remote cache many, since they share their round trips.
 func take(tx flowfile.Tx, client Client, relationship string) []flowfile.File {
 	if _, remote := client.(Remote); remote {
-		return messaging.Take(tx, relationship)
+		return messaging.TakeFor(tx, relationship)
 	}
 	return tx.Take(tx.Quota())
 }

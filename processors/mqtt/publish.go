@@ -134,7 +134,7 @@ func (p *parcel) fail(index int, fault error) {
 }
 
 func (c *publisher) publishBatch(ctx context.Context, tx flowfile.Tx) error {
-	files := messaging.Take(tx, flowfile.Success.Name)
+	files := messaging.Take(tx)
 	if len(files) == 0 {
 		return nil
 	}
