@@ -19,7 +19,7 @@ var alternatives = [][2]string{
 	{"TransformXml", "use an XMLReader with JoltTransformRecord, or run xsltproc with ExecuteStreamCommand"},
 	{"Encrypt", "run gpg or age with ExecuteStreamCommand"},
 	{"Decrypt", "run gpg or age with ExecuteStreamCommand"},
-	{"Elasticsearch", "call its REST API with InvokeHTTP"},
+	{"Elasticsearch", "write with PutElasticsearchJson or PutElasticsearchRecord, and read its REST API with InvokeHTTP"},
 	{"WebSocket", "use ListenHTTP or InvokeHTTP, if the other side can"},
 	{"Listen", "have the sender post to ListenHTTP"},
 }
