@@ -76,7 +76,10 @@ func lengthThrough(text string, from int, end string) int {
 }
 
 func quotedLength(text string, backslashEscapes bool) int {
-	quote := text[0]
+	return lengthThroughQuote(text, text[0], backslashEscapes)
+}
+
+func lengthThroughQuote(text string, quote byte, backslashEscapes bool) int {
 	for i := 1; i < len(text); i++ {
 		switch {
 		case text[i] == '\\' && backslashEscapes, text[i] == quote && i+1 < len(text) && text[i+1] == quote:
@@ -130,7 +133,7 @@ func (s Syntax) TokenLength(text string) int {
 	case text[0] == '\'', text[0] == '"', text[0] == '`':
 		return quotedLength(text, s.BackslashEscapes)
 	case text[0] == '[' && s.Brackets:
-		return quotedLength("]"+text[1:], false)
+		return lengthThroughQuote(text, ']', false)
 	}
 	return 1
 }

@@ -23,7 +23,6 @@ type cursor struct {
 	types   []string
 	values  []driver.Value
 	started bool
-	ended   bool
 }
 
 func (s *session) Query(ctx context.Context, query string, args []any) (database.Cursor, error) {
@@ -34,16 +33,14 @@ func (s *session) Query(ctx context.Context, query string, args []any) (database
 	return &cursor{session: s, rows: rows}, nil
 }
 
-// Close gives up a connection with rows left, so that no late answer is taken for the next statement's.
 func (c *cursor) Close() {
-	if c.rows.Close() != nil || !c.ended {
+	if c.rows.Close() != nil {
 		c.session.broken = true
 	}
 }
 
 func (c *cursor) NextSet() (string, []database.Column, error) {
 	if c.started && c.rows.NextResultSet() != nil || len(c.rows.Columns()) == 0 {
-		c.ended = true
 		return "", nil, nil
 	}
 	names := c.rows.Columns()

@@ -47,7 +47,7 @@ func (s *settings) dial(ctx context.Context) (database.Session, error) {
 		return nil, classified(err)
 	}
 	opened := &session{conn: conn.(*mssql.Conn)}
-	// Without the first, text that is too long is cut in silence. Without the second, large values are as they are read.
+	// Otherwise a server's defaults could cut long values in silence, as they are written or read.
 	if err := opened.run(ctx, "SET ANSI_WARNINGS ON; SET TEXTSIZE 2147483647; SET LOCK_TIMEOUT "+s.lockTimeout); err != nil {
 		opened.Close()
 		return nil, err

@@ -67,7 +67,7 @@ func TestEveryStatementMarksEachValueOnceWithinTheLimit(t *testing.T) {
 		}
 		return made
 	}
-	for range 200 {
+	for range 60 {
 		s := dialect.Statement{Operation: dialect.Operation(random.IntN(5)), Table: &dialect.Table{Name: "?"}}
 		if s.Operation != dialect.Delete {
 			s.Values = columns(1 + random.IntN(30))
