@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"strings"
 	"sync"
@@ -16,6 +17,7 @@ import (
 	"github.com/jcmturner/gokrb5/v8/credentials"
 	"github.com/jcmturner/gokrb5/v8/iana/nametype"
 	"github.com/jcmturner/gokrb5/v8/keytab"
+	"github.com/jcmturner/gokrb5/v8/krberror"
 	"github.com/jcmturner/gokrb5/v8/messages"
 	"github.com/jcmturner/gokrb5/v8/types"
 )
@@ -82,6 +84,10 @@ func (u *User) ask(ctx context.Context, service string) (ticket, error) {
 	case <-ctx.Done():
 		return ticket{}, ctx.Err()
 	case err := <-done:
+		// The library keeps only the text of a cause, but callers wait for a server that is down.
+		if err != nil && strings.Contains(err.Error(), krberror.NetworkingError) {
+			err = &net.OpError{Op: "ask", Net: "KDC", Err: err}
+		}
 		if err != nil {
 			return ticket{}, fmt.Errorf("signing in to Kerberos as %s: %w", u.Principal, err)
 		}
