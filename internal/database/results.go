@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/millrace/millrace/flowfile/record"
 )
@@ -19,6 +20,8 @@ type Reading struct {
 	// Stable gives each column, from the start, a type that admits whatever it
 	// could hold. Otherwise a type widens when a value calls for it: see Results.Read.
 	Stable bool
+	// BareNames drops the table from the name of a column, which Hive spells as table.column.
+	BareNames bool
 }
 
 // A Cursor is a driver's side of Results.
@@ -67,6 +70,9 @@ func (r *Results) Next() (bool, error) {
 	seen := make(map[string]bool, len(r.columns))
 	for i := range r.columns {
 		column := &r.columns[i]
+		if r.reading.BareNames {
+			column.Name = column.Name[strings.LastIndexByte(column.Name, '.')+1:]
+		}
 		if seen[column.Name] {
 			return false, fmt.Errorf("the result has two columns named %q; rename one with AS", column.Name)
 		}

@@ -143,9 +143,7 @@ func (j *statementJob) read(files unit) error {
 	for _, f := range files {
 		text, err := j.statement.For(f)
 		if !j.statement.IsSet() {
-			var content []byte
-			content, err = f.Bytes()
-			text = strings.TrimPrefix(string(content), "\uFEFF")
+			text, err = readStatement(f, nil)
 		}
 		if err != nil {
 			return err

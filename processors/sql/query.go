@@ -8,6 +8,7 @@ import (
 
 	"github.com/millrace/millrace/flowfile"
 	"github.com/millrace/millrace/flowfile/record"
+	"github.com/millrace/millrace/internal/charset"
 	"github.com/millrace/millrace/internal/database"
 )
 
@@ -37,6 +38,12 @@ type query struct {
 	format           record.WriterFactory
 	usesRecordWriter bool
 	keepContent      bool
+
+	// These are for SelectHiveQL.
+	charset        *charset.Charset
+	argumentPrefix string
+	bareNames      bool
+	relabel        func(f flowfile.File, index int)
 }
 
 func (q *query) properties() []*flowfile.Property {

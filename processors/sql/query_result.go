@@ -83,6 +83,9 @@ func (e *execution) describe(f flowfile.File, result record.Result, fetchTime ti
 		f.Set(inputUUIDAttribute, e.input.UUID())
 		e.tx.Report(f, flowfile.Fetched, e.pool.Target())
 	}
+	if e.relabel != nil {
+		e.relabel(f, e.files)
+	}
 	e.files++
 	e.unsentRows += result.Count
 }

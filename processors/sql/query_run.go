@@ -13,6 +13,7 @@ import (
 
 	"github.com/millrace/millrace/flowfile"
 	"github.com/millrace/millrace/flowfile/record"
+	"github.com/millrace/millrace/internal/charset"
 	"github.com/millrace/millrace/internal/database"
 	"github.com/millrace/millrace/internal/dialect"
 )
@@ -97,11 +98,11 @@ func (e *execution) evaluate() error {
 	r.filesPerCommit, errs[5] = e.filesPerCommit.For(f)
 	precision, errs[6] = e.defaultPrecision.For(f)
 	scale, errs[7] = e.defaultScale.For(f)
-	r.arguments, errs[8] = database.Arguments(argumentSource{f, e.arguments})
+	r.arguments, errs[8] = database.Arguments(argumentSource{f, e.arguments, e.argumentPrefix})
 	e.pool, errs[9] = e.database.Pool(f)
 	err := errors.Join(errs[:]...)
 
-	r.reading = database.Reading{Typed: e.logicalTypes}
+	r.reading = database.Reading{Typed: e.logicalTypes, BareNames: e.bareNames}
 	if err == nil && e.usesRecordWriter {
 		r.reading.Stable, err = writesText(e.format, f)
 	}
@@ -115,14 +116,21 @@ func (e *execution) statementFor() (statement string, err error) {
 	if e.statement.IsSet() || e.input == nil {
 		statement, err = e.statement.For(e.attributes)
 	} else {
-		var content []byte
-		content, err = e.input.Bytes()
-		statement = strings.TrimPrefix(string(content), "\ufeff")
+		statement, err = readStatement(e.input, e.charset)
 	}
 	if err == nil && strings.TrimSpace(statement) == "" {
 		err = errors.New("the statement is empty")
 	}
 	return statement, err
+}
+
+// readStatement takes a nil encoding for UTF-8.
+func readStatement(f flowfile.File, encoding *charset.Charset) (string, error) {
+	content, err := f.Bytes()
+	if err == nil && encoding != nil {
+		content, err = encoding.Decode(content)
+	}
+	return strings.TrimPrefix(string(content), "\ufeff"), err
 }
 
 // mayWrite errs on the side of yes, which costs one wait for the disk.
@@ -257,9 +265,14 @@ func (e *execution) fail(ctx context.Context, cause error) error {
 type argumentSource struct {
 	attributes database.Attributes
 	properties []flowfile.Named[string]
+	// prefix, if set, stands for "sql.args." in the names of attributes.
+	prefix string
 }
 
 func (s argumentSource) Lookup(name string) (string, bool) {
+	if s.prefix != "" {
+		name = s.prefix + strings.TrimPrefix(name, "sql.args.")
+	}
 	if value, ok := s.attributes.Lookup(name); ok {
 		return value, true
 	}

@@ -16,9 +16,11 @@ func Components() []*flowfile.Component {
 		HiveConnectionPool,
 		ListDatabaseTables,
 		PutDatabaseRecord,
+		PutHiveQL,
 		PutSQL,
 		QueryDatabaseTable,
 		QueryDatabaseTableRecord,
+		SelectHiveQL,
 		SyncTables,
 		UpdateDatabaseTable,
 	}
