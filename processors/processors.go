@@ -17,6 +17,7 @@ import (
 	"github.com/millrace/millrace/processors/file"
 	"github.com/millrace/millrace/processors/graph"
 	"github.com/millrace/millrace/processors/grok"
+	"github.com/millrace/millrace/processors/hive"
 	"github.com/millrace/millrace/processors/http"
 	"github.com/millrace/millrace/processors/json"
 	"github.com/millrace/millrace/processors/kafka"
@@ -54,6 +55,7 @@ func All() []*flowfile.Component {
 		file.Components(),
 		graph.Components(),
 		grok.Components(),
+		hive.Components(),
 		http.Components(),
 		json.Components(),
 		kafka.Components(),
