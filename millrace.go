@@ -38,6 +38,8 @@ type Options struct {
 	// ProvenanceAge and ProvenanceSize bound the history of events. The defaults are 30 days and 1 GB.
 	ProvenanceAge  time.Duration
 	ProvenanceSize int64
+	// Cluster makes the engine a node of a cluster, whose nodes all need the same Key. Open then returns once it has joined.
+	Cluster *ClusterOptions
 }
 
 // Engine runs one flow on one data directory. It runs nothing before Run or Start is called.
@@ -59,11 +61,15 @@ func Open(options Options) (*Engine, error) {
 			Dir: options.DataDir, Key: options.Key, ProvenanceAge: options.ProvenanceAge, ProvenanceSize: options.ProvenanceSize,
 		},
 		Registry: engine.NewRegistry(options.Components...), Log: options.Log, BlockedAfter: options.BlockedAfter,
+		Cluster: options.Cluster.internal(),
 	})
 	if err != nil {
 		return nil, err
 	}
-	if err := tidyAssets(core); err != nil {
+	if err = core.CheckAlone(); err == nil {
+		err = tidyAssets(core)
+	}
+	if err != nil {
 		return nil, errors.Join(err, core.Close(context.Background()))
 	}
 	return &Engine{core: core, alerts: alert.Start(core)}, nil
@@ -74,7 +80,7 @@ func tidyAssets(core *engine.Engine) (err error) {
 	if err := asset.Sweep(doc, dir); err != nil {
 		core.Log().Warn("cannot delete the assets that are no longer used", "error", err)
 	}
-	if asset.Relocate((&flow.Document{ParameterContexts: doc.ParameterContexts, Root: new(flow.Group)}).Clone(), dir) {
+	if !core.Clustered() && asset.Relocate((&flow.Document{ParameterContexts: doc.ParameterContexts, Root: new(flow.Group)}).Clone(), dir) {
 		_, err = core.Edit(context.Background(), engine.Edit{Summary: "Find the assets in " + dir}, func(doc *flow.Document) error {
 			asset.Relocate(doc, dir)
 			return nil
@@ -107,7 +113,7 @@ func (e *Engine) Load(ctx context.Context, f *Flow, options LoadOptions) error {
 	}
 	edit := engine.Edit{
 		Summary: "Load " + f.name, DiscardFlowFiles: options.Discard, DiscardState: options.Discard, GuardCommands: !options.Discard,
-		Accept: func(_, after *engine.Snapshot) (map[string][]byte, error) { return nil, after.Blockers().Err() },
+		Accept: func(_, after *engine.Snapshot) error { return after.Blockers().Err() },
 	}
 	_, err := e.core.Edit(ctx, edit, func(doc *flow.Document) error {
 		*doc = *f.runnable(options.Start)

@@ -63,8 +63,11 @@ type Spec[C any] struct {
 	Overlaps bool
 	// Serial keeps the processor to one task, whatever the flow asks for.
 	Serial bool
-	// PrimaryOnly keeps the processor to the primary node of a cluster, whatever the flow asks for.
+	// PrimaryOnly keeps the processor, as a source, to the primary node of a cluster, whatever the flow asks for.
 	PrimaryOnly bool
+	// ClusterState gives all nodes of a cluster one [Tx.State], as a processor that runs on the primary always has.
+	// Each change then waits for the cluster, so it suits a cursor and not a count.
+	ClusterState bool
 	// Resumable says that an input interrupted after a [Tx.Checkpoint] can go on from [File.Progress].
 	Resumable bool
 

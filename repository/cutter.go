@@ -135,6 +135,9 @@ func (r *Repository) stop(err error) {
 	}
 }
 
+// Halt stops the repository for a reason of the caller's. What no cut has taken is lost, as in a crash. Locked.
+func (r *Repository) Halt(reason error) { r.stop(reason) }
+
 func (r *Repository) stopCutter() (first bool, err error) {
 	c := &r.cuts
 	r.Lock()

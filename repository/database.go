@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"time"
 
 	bolt "go.etcd.io/bbolt"
 )
@@ -83,8 +82,9 @@ func (r *Repository) recover(tx *bolt.Tx) error {
 		return fmt.Errorf("it has format %d, and this Millrace reads format %d: use a newer Millrace", format, FormatVersion)
 	}
 	r.identity = newIdentity(header.Get(identityKey))
-	// The clock keeps clear of ids that were handed out after the last cut.
-	r.lastID.Store(max(binary.BigEndian.Uint64(header.Get(lastIDKey)), uint64(time.Now().UnixMicro())<<8))
+	r.lastID.Store(max(binary.BigEndian.Uint64(header.Get(lastIDKey)), idsByClock()))
+	r.idStep.Store(1)
+	r.adoptEnrolment(tx.Bucket(valuesBucket).Get([]byte(enrolmentKey)))
 	return tx.Bucket(indexBucket).ForEach(func(key, value []byte) error {
 		id := binary.BigEndian.Uint64(key)
 		summary, err := decodeSummary(value)

@@ -33,15 +33,25 @@ func unmix(x uint64) uint64 {
 	return x ^ x>>32
 }
 
-// UUID spells an id as a version 4 UUID that is particular to this data directory. It needs no lock.
-func (r *Repository) UUID(id uint64) string { return r.identity.uuid(id).String() }
+// UUID spells an id as a version 4 UUID that is particular to this data directory, or to its cluster. It needs no lock.
+func (r *Repository) UUID(id uint64) string { return r.identityOf(id).uuid(id).String() }
 
-// ParseUUID returns the id behind a UUID, if this data directory made it. It needs no lock.
+func (r *Repository) identityOf(id uint64) identity {
+	if shared := r.sharedIdentity.Load(); shared != nil && IsShared(id) {
+		return *shared
+	}
+	return r.identity
+}
+
+// ParseUUID returns the id behind a UUID, if this data directory or its cluster made it. It needs no lock.
 func (r *Repository) ParseUUID(text string) (uint64, bool) {
 	parsed, err := uuid.Parse(text)
 	scrambled := uint64(binary.BigEndian.Uint32(parsed[:]))<<32 | uint64(binary.BigEndian.Uint32(parsed[12:]))
-	id := unmix(scrambled) ^ r.identity.scramble
-	return id, err == nil && r.identity.uuid(id) == parsed
+	id := unmix(scrambled) ^ r.identityOf(sharedIDs).scramble
+	if r.identityOf(id).uuid(id) != parsed {
+		id = unmix(scrambled) ^ r.identity.scramble
+	}
+	return id, err == nil && r.identityOf(id).uuid(id) == parsed
 }
 
 func (i identity) uuid(id uint64) (u uuid.UUID) {

@@ -64,9 +64,11 @@ type Repository struct {
 	db         *bolt.DB
 	identity   identity
 	secrets    secrets
-	lastID     atomic.Uint64
 	disk       diskGauge
 	provenance *Provenance
+
+	lastID, idStep atomic.Uint64
+	sharedIdentity atomic.Pointer[identity]
 
 	queues     map[string]*Queue
 	blobs      map[uint64]*blob
@@ -173,7 +175,7 @@ func (r *Repository) Dir() string { return r.options.Dir }
 func (r *Repository) Provenance() *Provenance { return r.provenance }
 
 // NextID returns a number that this data directory has never used. It needs no lock.
-func (r *Repository) NextID() uint64 { return r.lastID.Add(1) }
+func (r *Repository) NextID() uint64 { return r.lastID.Add(r.idStep.Load()) }
 
 func (r *Repository) path(parts ...string) string {
 	return filepath.Join(append([]string{r.options.Dir}, parts...)...)

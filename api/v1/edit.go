@@ -87,7 +87,7 @@ func (s *server) commit(w http.ResponseWriter, r *http.Request, summary string, 
 	var before *engine.Snapshot
 	after, err := s.engine.Edit(r.Context(), engine.Edit{
 		Author: route.Caller(r.Context()).Name, Summary: summary, DiscardFlowFiles: discard, DiscardState: discard,
-		Accept: func(replaced, _ *engine.Snapshot) (map[string][]byte, error) { before = replaced; return nil, nil },
+		Accept: func(replaced, _ *engine.Snapshot) error { before = replaced; return nil },
 	}, change)
 	if err != nil {
 		return err

@@ -28,6 +28,7 @@ type engineFlags struct {
 	provenanceAge       time.Duration
 	provenanceSize      string
 	logLevel, logFormat string
+	cluster             *millrace.ClusterOptions
 }
 
 func addDataFlag(cmd *cobra.Command, dataDir *string) {
@@ -71,7 +72,7 @@ func (f *engineFlags) open(cmd *cobra.Command, log *slog.Logger) (*millrace.Engi
 	}
 	return millrace.Open(millrace.Options{
 		DataDir: f.dataDir, Components: componentsOf(cmd), Log: log, Key: os.Getenv(keyVariable),
-		BlockedAfter: f.blockedAfter, ProvenanceAge: f.provenanceAge, ProvenanceSize: size,
+		BlockedAfter: f.blockedAfter, ProvenanceAge: f.provenanceAge, ProvenanceSize: size, Cluster: f.cluster,
 	})
 }
 

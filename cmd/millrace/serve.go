@@ -23,6 +23,7 @@ const (
 type serveFlags struct {
 	engineFlags
 	listenFlags
+	clusterFlags
 	headless, behindProxy bool
 	pathPrefix            string
 	tokenLifetime         time.Duration
@@ -40,12 +41,15 @@ flow goes on as it was left.
 Login is always on. ` + usernameVariable + ` and ` + passwordVariable + ` give an
 administrator; without them, the first start makes one and shows the password once.
 
+With --cluster, the servers that share a NATS and a ` + keyVariable + ` run one flow.
+
 ` + parameterHelp,
 		Example: "  millrace serve copy.yaml --listen 0.0.0.0:8443 --host flows.example.org",
 		Args:    needs("at most one flow file", 0, 1),
 		RunE:    func(cmd *cobra.Command, args []string) error { return flags.serve(cmd, args, nil) },
 	}
 	flags.addTo(cmd)
+	flags.clusterFlags.addTo(cmd)
 	return cmd
 }
 
@@ -75,6 +79,11 @@ func (f *serveFlags) serve(cmd *cobra.Command, args []string, ready func(handler
 		return err
 	}
 	defer listener.Close()
+	if cmd.Flags().Lookup("cluster") != nil {
+		if f.cluster, err = f.clusterOptions(listener, f.names()); err != nil {
+			return err
+		}
+	}
 	engine, err := f.openWith(cmd, args, log, true)
 	if err != nil {
 		return err

@@ -111,7 +111,7 @@ func (s *Sender) finishAttempts() {
 }
 
 func (s *Sender) consider(run engine.Run) {
-	if run.State != engine.Failed && run.State != engine.Blocked {
+	if run.State != engine.Failed && run.State != engine.Blocked || !s.engine.Answers(run) {
 		return
 	}
 	snapshot := s.engine.Snapshot()

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"encoding/binary"
 	"fmt"
 	"slices"
 	"time"
@@ -50,9 +49,15 @@ func (n *node) gated() bool { return !n.isSource && n.onSchedule() }
 
 func (n *node) tick(now time.Time) {
 	if !n.running() || !n.onSchedule() {
-		if n.ticking {
+		// A timer keeps its place while another node is primary, or each lapse of the lease would fire it.
+		if paused := n.primaryOnly && n.cron == nil && n.able() && n.started(); paused {
+			n.closeWindow()
+		} else if n.ticking {
 			n.stopClock()
 		}
+		return
+	}
+	if n.claiming {
 		return
 	}
 	if !n.ticking {
@@ -68,6 +73,10 @@ func (n *node) tick(now time.Time) {
 	case n.nextFire.IsZero():
 	case now.Before(n.nextFire):
 		n.wakeAt(n.nextFire)
+	case n.sharesClock():
+		due := n.nextFire
+		n.nextFire = n.cron.Next(now)
+		n.claim(due, n.nextFire)
 	default:
 		n.fireCron()
 		n.scheduleCron(now)
@@ -79,8 +88,12 @@ func (n *node) startClock(now time.Time) {
 	if n.cron == nil {
 		return
 	}
-	if stored, _ := n.e.repo.Get(cronPrefix + n.id); len(stored) == 8 && n.isSource && n.live == nil {
-		if due := time.UnixMilli(int64(binary.BigEndian.Uint64(stored))); due.Before(now) {
+	if n.sharesClock() {
+		n.startSharedClock(now)
+		return
+	}
+	if stored, _ := n.e.readNumber(cronPrefix + n.id); stored != 0 && n.isSource && n.live == nil {
+		if due := time.UnixMilli(int64(stored)); due.Before(now) {
 			n.e.recordMissed(n, fmt.Sprintf("the firing at %s was missed, because Millrace was not running", due.Format(time.RFC3339)))
 		}
 	}
@@ -92,7 +105,7 @@ func (n *node) scheduleCron(now time.Time) {
 		n.e.repo.Delete(cronPrefix + n.id)
 		return
 	}
-	n.e.repo.Put(cronPrefix+n.id, binary.BigEndian.AppendUint64(nil, uint64(n.nextFire.UnixMilli())))
+	n.e.putNumber(cronPrefix+n.id, uint64(n.nextFire.UnixMilli()))
 	n.wakeAt(n.nextFire)
 }
 
@@ -132,7 +145,9 @@ func (n *node) fireTimer() {
 		return
 	}
 	r := n.e.newRun(TriggerTimer, n.groupID, n)
-	r.tentative = true
+	if r.tentative = true; n.period < orderlyTimer {
+		r.markRoutine()
+	}
 	n.e.submit(r)
 }
 
@@ -151,7 +166,7 @@ func (n *node) giveUpFirings() {
 	for _, f := range slices.Clone(n.firings) {
 		if r := f.run; f.trouble != "" && !f.active && !r.ended() && slices.Contains([]Trigger{TriggerOnce, TriggerTimer, TriggerCron}, r.Trigger) {
 			r.Reason = fmt.Sprintf("%q: %s", n.title, f.trouble)
-			n.e.end(r, Failed)
+			n.e.declare(r, Failed)
 		}
 	}
 }
@@ -191,6 +206,7 @@ func (n *node) windowRun(trigger Trigger) *run {
 	if n.window == nil {
 		r := n.e.newRun(trigger, n.groupID)
 		r.Sources, r.tentative, r.holds = []string{n.id}, true, 1
+		r.markRoutine()
 		n.e.begin(r)
 		n.window = r
 		r.timer = time.AfterFunc(windowSpan, func() {

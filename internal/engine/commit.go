@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,7 +17,7 @@ const manyAttempts = 10
 
 // prepare does the part of a commit that needs no lock.
 func (t *tx) prepare() {
-	if t.err = errors.Join(t.err, t.takeFault()); t.err == nil {
+	if t.err = cmp.Or(t.doubt, errors.Join(t.err, t.takeFault())); t.err == nil {
 		t.err = errors.Join(t.checkFates(t.inputs), t.checkFates(t.created))
 	}
 	if t.err != nil {
@@ -28,6 +29,10 @@ func (t *tx) prepare() {
 		return
 	}
 	t.route()
+	if t.err = t.shareState(nil, ""); t.err != nil {
+		t.logError(t.err, nil)
+		return
+	}
 	t.trace()
 }
 
@@ -38,6 +43,7 @@ func (t *tx) finish() {
 	}
 	if t.err == nil {
 		t.closeIntent()
+		t.closeEscrow()
 		t.apply()
 		t.returnInputs()
 	} else {
@@ -105,8 +111,10 @@ func (t *tx) apply() {
 			e.endAsFailed(&m.item.Data)
 			continue
 		}
-		e.enqueue(m.edge, m.item)
-		if m.file.fate == sent && !m.file.retried {
+		if m.file.fate != sent || m.file.retried {
+			e.enqueue(m.edge, m.item)
+		} else {
+			e.forward(m.edge, m.item)
 			totals.Out, totals.BytesOut = totals.Out+1, totals.BytesOut+size
 			traffic := flows.of(m.edge)
 			traffic.In, traffic.BytesIn = traffic.In+1, traffic.BytesIn+size
@@ -195,6 +203,9 @@ func (t *tx) applyCounts() {
 
 func (t *tx) rollBack() {
 	notify(t.callbacks, t.err)
+	if t.escrow != nil {
+		t.abandonEscrow()
+	}
 	interrupted := t.ctx.Err() != nil
 	if !interrupted && (t.yielded || len(t.inputs) == 0) && t.cancel != nil {
 		t.n.stumble(t.err)
@@ -282,6 +293,13 @@ func (t *tx) Checkpoint(ctx context.Context, input flowfile.File, progress strin
 		marker.partial = true // before routing, since half its output cannot be taken back for a retry
 	}
 	t.route()
+	if err := t.shareState(marker, progress); err != nil {
+		if marker != nil {
+			marker.partial = marker.private != nil
+		}
+		t.fail(err)
+		return err
+	}
 	t.trace()
 	e, n := t.e, t.n
 	e.lock()
@@ -289,9 +307,13 @@ func (t *tx) Checkpoint(ctx context.Context, input flowfile.File, progress strin
 	if err == nil {
 		t.markUnfinished(marker, progress)
 		t.apply()
+		t.closeEscrow()
 		t.releaseCommitted()
 		t.keepRunsOpen()
 		t.relieveCongestion()
+	} else if t.escrow != nil {
+		t.doubt = err
+		t.abandonEscrow()
 	} else if marker != nil {
 		marker.partial = marker.private != nil
 	}
@@ -347,17 +369,21 @@ func (t *tx) markUnfinished(f *file, progress string) {
 	if f == nil {
 		return
 	}
-	data, note := *f.Data, repository.Note{Progress: progress}
-	data.Trail = f.trail
-	if f.edge != nil {
-		data, note.Home = f.item.Data, f.edge.id
-	} else {
-		f.ownsAttributes = false // the stored copy shares them
-		if t.firing != nil {
-			t.n.spend(t.firing)
-		}
+	if f.edge == nil && t.firing != nil {
+		t.n.spend(t.firing)
 	}
+	data, note := t.unfinished(f, progress)
 	t.rehome(f, t.n.partials, data, &note)
+}
+
+// unfinished returns how a partly processed FlowFile is stored.
+func (t *tx) unfinished(f *file, progress string) (repository.Data, repository.Note) {
+	if f.edge != nil {
+		return f.item.Data, repository.Note{Home: f.edge.id, Progress: progress}
+	}
+	data := *f.Data
+	data.Trail, f.ownsAttributes = f.trail, false // the stored copy shares them
+	return data, repository.Note{Progress: progress}
 }
 
 // rehome moves the item that stands for a FlowFile to a private queue.

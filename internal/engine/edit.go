@@ -21,72 +21,93 @@ type Edit struct {
 	DiscardFlowFiles, DiscardState bool
 	// GuardCommands refuses, with a ParameterError, to change parameters under what an earlier command left unfinished.
 	GuardCommands bool
-	// Accept, if set, sees the flow before and after, and can refuse the edit. It may return values for Store, which
-	// then become durable together with the edit.
-	Accept func(before, after *Snapshot) (map[string][]byte, error)
+	// Accept, if set, sees the flow before and after, and can refuse the edit.
+	Accept func(before, after *Snapshot) error
 }
 
 // Edit lets change alter a copy of the flow, and makes the result the running flow, durably. Only the components
 // that it affects restart. Structural faults refuse it, as flow.Faults; a component that is merely invalid does not.
-// Edits are made one at a time.
+// Edits are made one at a time. In a cluster, change is called again if another node was quicker.
 func (e *Engine) Edit(ctx context.Context, edit Edit, change func(doc *flow.Document) error) (*Snapshot, error) {
-	after, err := e.applyEdit(edit, change)
+	apply := e.editAlone
+	if e.cluster != nil {
+		apply = e.editShared
+	}
+	after, err := apply(ctx, edit, change)
 	if err != nil {
 		return nil, err
 	}
 	if err := e.durably(ctx, func() error { return nil }); err != nil {
 		return nil, err
 	}
-	e.notices.post(Notice{Kind: NoticeFlow, Revision: after.Revision, Author: edit.Author})
+	if e.cluster == nil { // there, each node tells of a flow as it takes it
+		e.notices.post(Notice{Kind: NoticeFlow, Revision: after.Revision, Author: edit.Author})
+	}
 	return after, nil
 }
 
-func (e *Engine) applyEdit(edit Edit, change func(*flow.Document) error) (*Snapshot, error) {
-	e.editLock.Lock()
-	defer e.editLock.Unlock()
-	before := e.Snapshot()
+// draft plans an edit, and returns the values that store it, or none if it changes nothing. It needs the edit lock.
+func (e *Engine) draft(edit Edit, change func(*flow.Document) error) (before, after *Snapshot, values map[string][]byte, err error) {
+	before = e.Snapshot()
 	doc := before.Doc.Clone()
 	if err := change(doc); err != nil {
-		return nil, err
+		return nil, nil, nil, err
 	}
 	if err := flow.Check(doc).Err(); err != nil {
-		return nil, err
+		return nil, nil, nil, err
 	}
-	after := e.plan(doc, before)
-	values, err := e.revise(before, after, edit)
+	after = e.plan(doc, before)
+	if values, err = e.revise(before, after, edit); err == nil && edit.Accept != nil {
+		err = edit.Accept(before, after)
+	}
+	return before, after, values, err
+}
+
+func (e *Engine) editAlone(_ context.Context, edit Edit, change func(*flow.Document) error) (*Snapshot, error) {
+	e.editLock.Lock()
+	defer e.editLock.Unlock()
+	before, after, values, err := e.draft(edit, change)
 	if err != nil {
 		return nil, err
 	}
-	var extra map[string][]byte
-	if edit.Accept != nil {
-		if extra, err = edit.Accept(before, after); err != nil {
-			return nil, err
-		}
-	}
 	e.lock()
 	defer e.unlock()
+	return after, e.replaceFlow(before, after, edit, values)
+}
+
+func (e *Engine) replaceFlow(before, after *Snapshot, edit Edit, values map[string][]byte) error {
 	if e.closing {
-		return nil, cmp.Or(e.repo.Err(), ErrClosed)
+		return cmp.Or(e.repo.Err(), ErrClosed)
 	}
 	if edit.GuardCommands {
 		if err := e.guardCommands(before, after); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	if err := e.clearOrphans(before, after, edit); err != nil {
-		return nil, err
+	discards, err := e.findOrphans(before, after, edit)
+	if err != nil {
+		return err
+	}
+	for _, discard := range discards {
+		discard()
 	}
 	e.stage(values)
-	e.stage(extra)
 	e.install(e.withClaims(after))
-	return after, nil
+	return nil
 }
 
-// clearOrphans refuses an edit that would leave FlowFiles, state or unresolved writes without an owner, unless it
-// may discard them.
-func (e *Engine) clearOrphans(before, after *Snapshot, edit Edit) error {
+// busyError is a conflict that ends with a node's present tasks.
+type busyError struct {
+	error
+	n *node
+}
+
+func (b busyError) Unwrap() error { return b.error }
+
+// findOrphans refuses an edit that would leave FlowFiles, state or unresolved writes without an owner, unless it
+// may discard them. It returns what clears the way.
+func (e *Engine) findOrphans(before, after *Snapshot, edit Edit) (discards []func(), err error) {
 	var orphans []string
-	var discards []func()
 	stays := func(id string) bool { _, found := after.Index.Lookup(id); return found }
 	orphan := func(allowed bool, discard func(), format string, args ...any) {
 		if discards = append(discards, discard); !allowed {
@@ -99,9 +120,9 @@ func (e *Engine) clearOrphans(before, after *Snapshot, edit Edit) error {
 				discards = append(discards, g.to.unholdAll)
 			}
 		} else if g.queue.Len() > g.queue.Waiting()+g.held || g.to.hasInputsAside() {
-			return conflict("%q is working on FlowFiles from %s; stop it first", g.to.title, e.titleOf(id))
-		} else if g.queue.Len() > 0 {
-			orphan(edit.DiscardFlowFiles, func() { e.discardEdge(g) }, "%d FlowFiles in %s", g.queue.Len(), e.titleOf(id))
+			return nil, busyError{conflict("%q is working on FlowFiles from %s; stop it first", g.to.title, e.titleOf(id)), g.to}
+		} else if abroad, _ := g.abroad(); g.queue.Len()+abroad > 0 {
+			orphan(edit.DiscardFlowFiles, func() { e.discardEdge(g) }, "%d FlowFiles in %s", g.queue.Len()+abroad, e.titleOf(id))
 		}
 	}
 	for id, n := range e.nodes {
@@ -112,7 +133,7 @@ func (e *Engine) clearOrphans(before, after *Snapshot, edit Edit) error {
 		discards = append(discards, n.abandonFirings)
 		if (next == nil || next.component != n.component) && len(n.unresolved)+len(n.acks)+n.partials.Len() > 0 {
 			if len(n.active) > 0 {
-				return conflict("%q is finishing its last work; try again", n.title)
+				return nil, busyError{conflict("%q is finishing its last work; try again", n.title), n}
 			}
 			orphan(edit.DiscardFlowFiles, n.discardUnfinished, "unfinished work of %q", n.title)
 		}
@@ -123,12 +144,9 @@ func (e *Engine) clearOrphans(before, after *Snapshot, edit Edit) error {
 		}
 	}
 	if len(orphans) > 0 {
-		return OrphanError{orphans}
+		return nil, OrphanError{orphans}
 	}
-	for _, discard := range discards {
-		discard()
-	}
-	return nil
+	return discards, nil
 }
 
 // OrphanError lists what an edit would lose. It is an ErrConflict.
@@ -160,7 +178,7 @@ func (n *node) abandonFirings() {
 		f := n.firings[0]
 		if n.endFiring(f, false); !f.run.ended() && !f.run.tentative && f.run.Trigger != TriggerTimer {
 			f.run.Reason = fmt.Sprintf("the source %q was changed or removed before it had fired", n.title)
-			n.e.end(f.run, Failed)
+			n.e.declare(f.run, Failed)
 		}
 	}
 }

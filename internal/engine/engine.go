@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/millrace/millrace/flowfile"
+	"github.com/millrace/millrace/internal/cluster"
 	"github.com/millrace/millrace/repository"
 )
 
@@ -26,6 +27,8 @@ var (
 	// ErrConflict wraps a refusal that follows from the present state and not from the request.
 	ErrConflict = errors.New("conflict")
 	ErrClosed   = errors.New("the engine is shutting down")
+	// ErrUnreachable wraps a failure to reach NATS or another node.
+	ErrUnreachable = cluster.ErrUnreachable
 )
 
 // Options configures an engine.
@@ -40,6 +43,7 @@ type Options struct {
 	// Observe, if set, sees each FlowFile that a processor is about to commit: as it came, with no relationship, and as
 	// it is sent. It is called on the processor's goroutine.
 	Observe func(processor, relationship string, f flowfile.File)
+	Cluster *ClusterOptions
 }
 
 // Mode says what an engine runs of its own accord.
@@ -66,6 +70,7 @@ type Engine struct {
 	abort      context.CancelCauseFunc
 	watcher    sync.WaitGroup
 	workers    sync.WaitGroup
+	cluster    *membership // nil on a lone node
 
 	editLock sync.Mutex // held through an edit, which plans outside the main lock
 
@@ -107,6 +112,11 @@ func Open(options Options) (*Engine, error) {
 		return nil, errors.Join(err, repo.Close())
 	}
 	e.watcher.Go(e.haltWithRepository)
+	if e.cluster != nil {
+		if err := e.join(); err != nil {
+			return nil, cmp.Or(err, e.Close(context.Background()))
+		}
+	}
 	return e, nil
 }
 
@@ -114,6 +124,11 @@ func (e *Engine) restore() error {
 	stored, err := e.readStoredFlow()
 	if err != nil {
 		return err
+	}
+	if e.options.Cluster != nil {
+		if err := e.newMembership(); err != nil {
+			return err
+		}
 	}
 	snapshot := e.plan(stored.doc, nil)
 	snapshot.Revision, snapshot.stored, snapshot.versions = stored.revision, stored.encoded, stored.versions
@@ -124,7 +139,7 @@ func (e *Engine) restore() error {
 		return err
 	}
 	e.install(e.withClaims(snapshot))
-	return errors.Join(e.restoreIntents(), e.restoreAcknowledgements())
+	return errors.Join(e.restoreIntents(), e.restoreAcknowledgements(), e.restoreClaims())
 }
 
 // haltWithRepository stops intake when nothing more can be made durable.
@@ -160,6 +175,7 @@ func (e *Engine) reviewAll() {
 		n.stir()
 	}
 	e.reviewServices()
+	e.reviewLanes()
 	e.reviewExpiry()
 	e.armWatchdog()
 }
@@ -185,6 +201,7 @@ func (e *Engine) Close(ctx context.Context) error {
 		}
 	}
 	e.abort(ErrClosed)
+	e.leave()
 	defer e.watcher.Wait()
 	return e.repo.Close()
 }

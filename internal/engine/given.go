@@ -29,6 +29,8 @@ func (s *Snapshot) isWithin(groupID, outerID string) bool {
 	return false
 }
 
+func (s *Snapshot) overlap(a, b string) bool { return s.isWithin(a, b) || s.isWithin(b, a) }
+
 func (s *Snapshot) claimOn(groupID string) map[string]string {
 	for _, c := range s.given {
 		if s.isWithin(groupID, c.groupID) {
@@ -86,6 +88,14 @@ func (e *Engine) claimGroup(r *run) {
 	}
 }
 
+// claimIfOccupying is claimGroup for a run that another node has begun.
+func (e *Engine) claimIfOccupying(r *run) {
+	if len(r.Parameters) > 0 && e.occupies(r) && !slices.Contains(e.claimants, r) {
+		e.releaseClaims()
+		e.claimGroup(r)
+	}
+}
+
 func (e *Engine) releaseClaims() {
 	e.claimants = slices.DeleteFunc(e.claimants, func(r *run) bool { return !e.occupies(r) })
 	e.applyClaims()
@@ -93,7 +103,7 @@ func (e *Engine) releaseClaims() {
 
 // occupies reports whether a run may yet give work to a processor.
 func (e *Engine) occupies(r *run) bool {
-	return !r.Started.IsZero() && (!r.ended() || r.holds > 0 || r.live > 0 && e.hasLeftovers(r))
+	return !r.Started.IsZero() && (!r.ended() || r.holds > 0 || r.live > 0 && e.hasLeftovers(r) || len(e.activeElsewhere(r)) > 0)
 }
 
 // rivalOf returns a run that cannot share a group with a new one, because either has parameters of its own.
@@ -103,7 +113,7 @@ func (e *Engine) rivalOf(groupID string, parameters map[string]string) *run {
 		rivals = maps.Values(e.runs)
 	}
 	for other := range rivals {
-		if e.occupies(other) && (e.snapshot.isWithin(groupID, other.GroupID) || e.snapshot.isWithin(other.GroupID, groupID)) {
+		if e.occupies(other) && e.snapshot.overlap(groupID, other.GroupID) {
 			return other
 		}
 	}

@@ -32,6 +32,12 @@ type edge struct {
 	wasFull   bool // someone upstream waits for room
 	pacing    bool // its producer waits for the consumer to catch up
 	meter     meter
+
+	// In a cluster, FlowFiles may leave by a lane for each other node.
+	balance    *balance
+	lanes      map[string]*lane
+	compresses bool
+	freed      chan struct{} // closed when another node may find room
 }
 
 // wiring is where a node's relationships lead. An edit replaces it, so a task can read its own without the lock.
@@ -79,16 +85,25 @@ func (g *edge) askRoom() int {
 
 // room is how many more FlowFiles fit before back pressure applies.
 func (g *edge) room() int {
-	held, heldBytes := g.held, g.heldBytes
-	if held > 0 && g.to.instance.HeldPresses {
-		held, heldBytes = 0, 0
+	if len(g.lanes) == 0 {
+		return g.ownRoom()
+	}
+	return g.roomBeside(g.abroad())
+}
+
+func (g *edge) ownRoom() int { return g.roomBeside(0, 0) }
+
+func (g *edge) roomBeside(count int, bytes int64) int {
+	count, bytes = count+g.queue.Len(), bytes+g.queue.Bytes()
+	if g.held > 0 && !g.to.instance.HeldPresses {
+		count, bytes = count-g.held, bytes-g.heldBytes
 	}
 	switch {
 	case g.unlimited:
-	case g.maxBytes > 0 && g.queue.Bytes()-heldBytes >= g.maxBytes:
+	case g.maxBytes > 0 && bytes >= g.maxBytes:
 		return 0
 	case g.maxCount > 0:
-		return max(g.maxCount-g.queue.Len()+held, 0)
+		return max(g.maxCount-count, 0)
 	}
 	return largestBatch
 }
@@ -111,6 +126,7 @@ func (e *Engine) install(snapshot *Snapshot) {
 	}
 	outgoing := e.installEdges(snapshot)
 	e.installValves(snapshot)
+	e.installBalances(snapshot)
 	e.findCycles()
 	for _, n := range e.nodes {
 		n.wire(outgoing[n])
@@ -296,5 +312,9 @@ func (g *edge) madeRoom() {
 	if g.wasFull {
 		g.wasFull = false
 		g.from.stir()
+	}
+	if g.freed != nil && g.ownRoom() > 0 {
+		close(g.freed)
+		g.freed = nil
 	}
 }

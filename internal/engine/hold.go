@@ -321,5 +321,13 @@ func (n *node) nextFeeding() (next time.Time, ever bool) {
 			next, ever = earliest(next, feeder.nextFire), true
 		}
 	}
+	if n.e.cluster == nil {
+		return next, ever
+	}
+	if far, feeds := n.feedsFromElsewhere(); feeds && far.IsZero() {
+		return far, true
+	} else if feeds {
+		next, ever = earliest(next, far), true
+	}
 	return next, ever
 }

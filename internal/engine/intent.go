@@ -8,6 +8,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/millrace/millrace/repository"
 )
@@ -28,6 +29,8 @@ type intent struct {
 	Token     string                        `json:"token"`
 	State     map[string]map[string]*string `json:"state,omitempty"`
 	Counts    map[string]int64              `json:"counts,omitempty"`
+	// StateBase is the entry in the cluster's log that shared state was read from.
+	StateBase uint64 `json:"stateBase,omitempty"`
 
 	asking bool
 }
@@ -48,32 +51,37 @@ func (t *tx) Intend(ctx context.Context, token string) error {
 		return err
 	}
 	t.route()
-	record := &intent{Processor: t.id, Slot: t.slot, Token: token, State: t.stateChanges(), Counts: map[string]int64{}}
-	for _, c := range t.counts {
-		record.Counts[c.name] += c.delta
-	}
-	encoded, err := json.Marshal(record)
-	if err != nil {
-		return err
-	}
+	record := &intent{Processor: t.id, Slot: t.slot, Token: token}
+	t.describeOutcome(record)
 	e, key := t.e, intentKey(t.id, t.slot)
 	e.lock()
 	t.intent = &openIntent{record: record, queue: e.repo.Queue(key)}
 	t.parkOutcome()
-	e.repo.Put(key, encoded)
+	e.repo.Put(key, encode(record))
 	cut := e.repo.Cut()
 	e.unlock()
 	// The processor may change its outputs after Abandon, and the stored copies share their attributes.
 	for _, f := range t.decided {
 		f.ownsAttributes = false
 	}
-	if err = t.await(ctx, cut); err != nil {
+	err := t.await(ctx, cut)
+	if err != nil {
 		t.Abandon()
 	}
 	return err
 }
 
-func (t *tx) parkOutcome() {
+func (t *tx) describeOutcome(record *intent) {
+	record.State, record.Counts = t.stateChanges(), map[string]int64{}
+	for _, c := range t.counts {
+		record.Counts[c.name] += c.delta
+	}
+	if view := t.sharedView(); view != nil {
+		record.StateBase = view.base.Seq
+	}
+}
+
+func (t *tx) parkMoves(open *openIntent) {
 	var notes noteCache
 	for _, m := range t.moves {
 		data, note := m.item.Data, repository.Note{Route: routeToEnd}
@@ -84,8 +92,13 @@ func (t *tx) parkOutcome() {
 			note.Retries = data.Note.Retries
 		}
 		data.Note = notes.share(note)
-		t.intent.outcomes = append(t.intent.outcomes, t.e.park(t.intent.queue, data))
+		open.outcomes = append(open.outcomes, t.e.park(open.queue, data))
 	}
+}
+
+func (t *tx) parkOutcome() {
+	var notes noteCache
+	t.parkMoves(t.intent)
 	for _, f := range t.inputs {
 		if f.fate != gone {
 			t.rehome(f, t.intent.queue, f.item.Data, notes.share(repository.Note{Home: f.edge.id, Retries: f.retries()}))
@@ -129,14 +142,18 @@ func (e *Engine) reinstate(g *edge, data repository.Data) *repository.Item {
 
 // closeIntent drops the record and the stored outcome, which a commit replaces with the real one.
 func (t *tx) closeIntent() {
-	if t.intent == nil {
+	t.e.dropOutcome(t.intent)
+	t.intent = nil
+}
+
+func (e *Engine) dropOutcome(open *openIntent) {
+	if open == nil {
 		return
 	}
-	for _, item := range t.intent.outcomes {
-		t.e.unpark(t.intent.queue, item)
+	for _, item := range open.outcomes {
+		e.unpark(open.queue, item)
 	}
-	t.e.repo.Delete(intentKey(t.id, t.slot))
-	t.intent = nil
+	e.repo.Delete(open.queue.ID())
 }
 
 func (t *tx) leaveIntentOpen() {
@@ -177,35 +194,57 @@ func scanRecords[T any](e *Engine, prefix string, visit func(key string, record 
 // startResolving asks the processor whether an outside commit happened.
 func (n *node) startResolving() bool {
 	for slot, record := range n.unresolved {
-		if record.asking || n.active[slot] != nil || n.backingOut != nil || n.e.bench.paused() {
-			continue
+		if slot != stateSlot && !record.asking && n.active[slot] == nil && n.backingOut == nil && !n.e.bench.paused() {
+			resolve := n.instance.Resolve
+			n.ask(record, func(ctx context.Context) (bool, error) { return resolve(ctx, record.Token) })
+			return true
 		}
-		record.asking = true
-		t := n.begin(n.e.ctx)
-		t.slot = slot
-		n.active[slot] = t
-		var committed bool
-		n.e.spawn(func() {
-			t.err = protect(func() (err error) { committed, err = t.instance.Resolve(t.ctx, record.Token); return err })
-			if t.err != nil {
-				t.err = fmt.Errorf("cannot yet tell whether its last write was committed: %w", t.err)
-				t.logError(t.err, nil)
-			} else if committed {
-				t.restoreState(record.State)
-			}
-		}, func() {
-			record.asking = false
-			delete(n.active, slot)
-			n.stir()
-			if t.err != nil {
-				n.stumble(t.err)
-				return
-			}
-			t.resolve(record, committed)
-		})
-		return true
 	}
 	return false
+}
+
+// startResolvingState needs only the cluster, so it does not wait for the processor to run on this node again.
+func (n *node) startResolvingState(now time.Time) {
+	if len(n.unresolved) == 0 {
+		return
+	}
+	switch record := n.unresolved[stateSlot]; {
+	case record == nil || record.asking || n.e.cluster == nil || n.e.closing || n.e.mode == Idle:
+	case now.Before(n.restUntil):
+		n.wakeAt(n.restUntil)
+	default:
+		n.ask(record, func(ctx context.Context) (bool, error) { return n.e.stateWasShared(ctx, record) })
+	}
+}
+
+func (n *node) ask(record *intent, wasCommitted func(context.Context) (bool, error)) {
+	record.asking = true
+	t := n.begin(n.e.ctx)
+	t.slot = record.Slot
+	n.active[t.slot] = t
+	var committed bool
+	n.e.spawn(func() {
+		t.err = protect(func() (err error) { committed, err = wasCommitted(t.ctx); return err })
+		if t.err != nil {
+			t.err = fmt.Errorf("cannot yet tell whether its last write was committed: %w", t.err)
+		} else if committed {
+			t.restoreState(record.State)
+			t.err = t.shareResolvedState(record)
+		}
+		if t.err != nil {
+			t.logError(t.err, nil)
+		}
+	}, func() {
+		defer t.unlockState()
+		record.asking = false
+		delete(n.active, t.slot)
+		n.stir()
+		if t.err != nil {
+			n.stumble(t.err)
+			return
+		}
+		t.resolve(record, committed)
+	})
 }
 
 func (t *tx) resolve(record *intent, committed bool) {
@@ -214,7 +253,7 @@ func (t *tx) resolve(record *intent, committed bool) {
 	items, back := takeAll(queue, nil), map[*edge][]*repository.Item{}
 	for _, item := range items {
 		data, note := item.Data, *item.Note
-		data.Note = &repository.Note{Retries: note.Retries}
+		data.Note = &repository.Note{Retries: note.Retries, Progress: note.Progress}
 		isOutcome := note.Route != ""
 		if committed && !isOutcome {
 			t.trail = item.Trail
@@ -224,10 +263,15 @@ func (t *tx) resolve(record *intent, committed bool) {
 		}
 		switch g := e.edges[note.Route+note.Home]; {
 		case isOutcome != committed:
+		case note.Reason == partlyDone:
+			data.Note = &repository.Note{Home: note.Home, Progress: note.Progress}
+			t.n.settlePartial(e.park(t.n.partials, data), "its state could not be stored in the cluster", 0)
 		case note.Route == routeToEnd:
 			e.endAsFailed(&data)
 		case g == nil:
 			e.discard(&data, record.Processor, "its connection was removed")
+		case isOutcome && g.from == t.n:
+			e.forward(g, &repository.Item{Data: data})
 		case isOutcome:
 			e.enqueue(g, &repository.Item{Data: data})
 		default:
@@ -248,7 +292,6 @@ func (t *tx) resolve(record *intent, committed bool) {
 		}
 		t.applyCounts()
 		t.applyState()
-		t.unlockState()
 	}
 	e.repo.Delete(key)
 	delete(t.n.unresolved, record.Slot)

@@ -84,12 +84,14 @@ func (e *Engine) sweepCancelled() {
 		}
 		return repository.Skip
 	}
-	for _, g := range e.edges {
-		affected := false
-		for tag := range g.queue.Tally() {
+	affects := func(q *repository.Queue) (affected bool) {
+		for tag := range q.Tally() {
 			affected = affected || unwanted(tag.Run)
 		}
-		if !affected || g.resting {
+		return affected
+	}
+	for _, g := range e.edges {
+		if !affects(g.queue) || g.resting {
 			continue
 		}
 		for _, b := range g.to.bins {
@@ -103,6 +105,15 @@ func (e *Engine) sweepCancelled() {
 			e.dequeue(g, item)
 		}
 	}
+	e.eachLane(func(l *lane) {
+		if g := e.edges[l.queueID]; g != nil && !g.resting && affects(l.outbox) {
+			for _, item := range takeAll(l.outbox, pick) {
+				e.keep(item.Data, g.id)
+				e.unpark(l.outbox, item)
+			}
+			g.madeRoom()
+		}
+	})
 	for r := range e.cancelled {
 		if r.live == 0 && r.holds == 0 {
 			delete(e.cancelled, r)
@@ -127,39 +138,65 @@ func (e *Engine) RetryRun(ctx context.Context, id string) (Run, error) {
 			return conflict("the run has not ended yet")
 		}
 		for _, other := range e.runs {
-			if !other.ended() && other.timer == nil && other.Trigger != TriggerTimer && other.GroupID == original.GroupID {
+			if !other.ended() && other.Trigger != TriggerListener && other.Trigger != TriggerTimer && other.GroupID == original.GroupID {
 				return conflict("the run %s of the same group has not ended yet", other.ID)
 			}
 		}
 		if rival := e.rivalOf(original.GroupID, original.Parameters); rival != nil {
 			return conflict("the run %s has other parameters, and is still using the group", rival.ID)
 		}
-		kept := e.keptQueue(number)
-		items := takeAll(kept, func(item *repository.Item) repository.Verdict {
-			if e.edges[item.Note.Home] == nil {
-				return repository.Skip
-			}
-			return repository.Accept
-		})
-		if len(items) == 0 && original.InMotion > 0 {
+		keepers := e.keepers(number)
+		if away := slices.IndexFunc(keepers, func(node string) bool { return !e.cluster.present(node) }); away >= 0 {
+			return conflict("the node %q has some of the run's FlowFiles, and is away", e.cluster.member(keepers[away]).Name)
+		}
+		items := e.takeRetryable(number)
+		if len(items)+len(keepers) == 0 && original.InMotion > 0 {
 			return conflict("the run's FlowFiles are still queued, and go on by themselves when they can")
-		} else if len(items) == 0 {
+		} else if len(items)+len(keepers) == 0 {
 			return conflict("the run has no FlowFiles that can be given again; any that it left queued have gone on")
 		}
 		retry = e.newRun(TriggerReplay, original.GroupID)
 		retry.RetryOf, retry.Sources, retry.Parameters = id, original.Sources, original.Parameters
 		e.claimGroup(retry)
 		e.begin(retry)
-		for _, item := range items {
-			e.replay(item.Data, e.edges[item.Note.Home], retry)
-			kept.Remove(item)
+		e.giveAgain(number, items, retry)
+		for _, node := range keepers {
+			e.invite(retry, node, nil)
 		}
 		return nil
 	})
 	if err != nil {
 		return Run{}, err
 	}
+	e.spreadRun(ctx, retry.ID)
 	return e.Run(retry.ID)
+}
+
+func (e *Engine) takeRetryable(run uint64) []*repository.Item {
+	return takeAll(e.keptQueue(run), func(item *repository.Item) repository.Verdict {
+		if e.edges[item.Note.Home] == nil {
+			return repository.Skip
+		}
+		return repository.Accept
+	})
+}
+
+func (e *Engine) giveAgain(original uint64, items []*repository.Item, retry *run) {
+	kept := e.keptQueue(original)
+	for _, item := range items {
+		e.replay(item.Data, e.edges[item.Note.Home], retry)
+		kept.Remove(item)
+	}
+	e.keptChanged(original)
+}
+
+// keptChanged has the other nodes told how many FlowFiles of a run are kept here.
+func (e *Engine) keptChanged(run uint64) {
+	if e.cluster != nil {
+		if r := e.reopen(run); r != nil {
+			e.touch(r)
+		}
+	}
 }
 
 // replay queues a copy of a FlowFile as part of a run.
@@ -202,5 +239,6 @@ func (e *Engine) pruneKept() {
 			}
 		}
 		q.Forget()
+		e.keptChanged(id)
 	}
 }

@@ -44,8 +44,9 @@ type node struct {
 	stumbles  int
 
 	clock
-	firings []*firing
-	window  *run
+	claiming bool // a firing of its cron schedule, in a cluster
+	firings  []*firing
+	window   *run
 	holdings
 	unresolved map[int]*intent
 	acks       []*acknowledgement
@@ -105,22 +106,35 @@ func (n *node) able() bool {
 // running reports whether the node takes its inputs and follows its schedule.
 func (n *node) running() bool {
 	switch {
-	case !n.able():
+	case !n.able() || !n.inPlace():
 		return false
 	case n.e.mode == OnDemand:
 		return n.instance.Listen == nil || n.e.bench != nil
 	}
-	return n.state == flow.Running
+	return n.started()
 }
+
+func (n *node) started() bool { return n.state == flow.Running }
 
 // wanted also covers a stopped processor that has been asked to run once, or has its last work to finish.
 func (n *node) wanted() bool {
-	return n.running() || n.able() && (n.once || len(n.firings) > 0 || len(n.acks) > 0 || len(n.unresolved) > 0)
+	inDoubt := len(n.unresolved) > 1 || len(n.unresolved) == 1 && n.unresolved[stateSlot] == nil
+	return n.running() || n.able() && ((n.once || len(n.firings) > 0) && n.inPlace() || len(n.acks) > 0 || inDoubt)
 }
 
 // leaving reports that the present session should end.
 func (n *node) leaving() bool {
-	return n.live != nil && (!n.wanted() || n.live.config.instance != n.instance || n.live.broken)
+	return n.live != nil && (!n.wanted() || n.live.config.instance != n.instance || n.live.broken || (n.live.listening != nil) != n.shouldListen())
+}
+
+func (n *node) shouldListen() bool { return n.instance.Listen != nil && n.inPlace() }
+
+func (n *node) interruptTasks(cause error) {
+	for _, t := range n.active {
+		if t.cancel != nil {
+			t.cancel(cause)
+		}
+	}
 }
 
 // advance does whatever the node can do now, and arranges to be stirred when time alone would let it do more.
@@ -134,6 +148,8 @@ func (n *node) advance() {
 	defer n.endPacing()
 	n.tick(now)
 	n.giveUpFirings()
+	n.passOnFirings()
+	n.startResolvingState(now)
 	switch {
 	case n.changing:
 	case n.leaving():
@@ -210,7 +226,7 @@ func (n *node) start() {
 			return
 		}
 		n.live = &session{config: c, cancel: cancel}
-		if c.instance.Listen != nil {
+		if c.instance.Listen != nil && n.inPlace() {
 			n.listen(ctx, n.live)
 		}
 		n.settlePartials("Millrace stopped while this FlowFile was only partly processed", 0)

@@ -22,13 +22,16 @@ type step struct {
 	state          string
 	problem        string // why it is invalid
 
-	failurePort    bool
-	isSource       bool
-	cron           *cron.Schedule
-	timing         string // the schedule as written, to notice a change
-	period         time.Duration
-	tasks          int
-	penalty, yield time.Duration
+	failurePort bool
+	isSource    bool
+	// In a cluster, primaryOnly keeps it to the primary node, and clusterState gives all nodes one state.
+	primaryOnly, clusterState bool
+	inStatelessGroup          bool
+	cron                      *cron.Schedule
+	timing                    string // the schedule as written, to notice a change
+	period                    time.Duration
+	tasks                     int
+	penalty, yield            time.Duration
 
 	// strict says that a relationship must be connected or terminated, as NiFi has it.
 	strict              bool
@@ -73,7 +76,7 @@ func newPlanner(registry *Registry, doc *flow.Document, previous *Snapshot, now 
 		visiting: map[string]bool{}, fetched: map[*flow.ParameterContext]map[string]string{},
 	}
 	if previous != nil {
-		p.previous, p.given = previous.configs, previous.given
+		p.previous, p.given, p.clustered = previous.configs, previous.given, previous.clustered
 	}
 	for _, c := range doc.Root.AllConnections() {
 		p.incoming[c.Destination] = append(p.incoming[c.Destination], c)
@@ -83,7 +86,9 @@ func newPlanner(registry *Registry, doc *flow.Document, previous *Snapshot, now 
 }
 
 func (e *Engine) plan(doc *flow.Document, previous *Snapshot) *Snapshot {
-	return newPlanner(e.options.Registry, doc, previous, e.options.Now).plan()
+	p := newPlanner(e.options.Registry, doc, previous, e.options.Now)
+	p.clustered = e.cluster != nil
+	return p.plan()
 }
 
 func (p *planner) plan() *Snapshot {
@@ -145,7 +150,7 @@ func (p *planner) addPassThrough(entry flow.Entry, state string) {
 	c := &config{settings: settings{id: entry.ID, name: entry.Title()}, instance: &passThroughInstance}
 	p.steps[entry.ID] = &step{
 		config: c, title: entry.Title(), groupID: entry.Parent.ID, kind: entry.Kind, state: state,
-		tasks: 1, strict: true, yield: time.Second,
+		tasks: 1, strict: true, yield: time.Second, inStatelessGroup: isStateless(p.Index, entry.Parent),
 	}
 }
 
@@ -167,13 +172,18 @@ func (p *planner) planProcessor(entry flow.Entry, processor *flow.Processor) {
 		terminated: processor.AutoTerminated, retried: processor.RetriedRelationships, retries: processor.RetryCount,
 		retryByYield: processor.BackoffMechanism == flow.YieldProcessor, maxBackoff: duration(processor.MaxBackoffPeriod),
 	}
-	p.steps[id] = s
+	p.steps[id], s.inStatelessGroup = s, isStateless(p.Index, entry.Parent)
 	p.planSchedule(entry, processor, s)
 	if c.component == nil {
 		return
 	}
+	onPrimary := p.clustered && (processor.ExecutionNode == flow.PrimaryNode || c.component.PrimaryOnly)
+	s.primaryOnly, s.clusterState = onPrimary && !fed, onPrimary || p.clustered && c.component.ClusterState
 	switch {
-	case c.instance.Listen != nil && isStateless(p.Index, entry.Parent):
+	case onPrimary && fed && !c.component.PrimaryOnly:
+		p.refuse(entry, entry.Place.Setting("executionNode"), "a processor with an incoming connection cannot run on the primary node only; "+
+			"run it on all nodes, and balance the connection to a single node")
+	case c.instance.Listen != nil && s.inStatelessGroup:
 		p.lack(entry, entry.Place, c.component.Name()+" in a stateless group", "a listener cannot be in a stateless group; connect it to the group's input port")
 	case c.component.Input == flowfile.InputRequired && !fed:
 		p.refuse(entry, entry.Place, "%s needs an incoming connection", c.component.Name())

@@ -123,6 +123,9 @@ func (e *Engine) EmptyQueue(ctx context.Context, id, who string) (count int, byt
 		} else {
 			if left < 0 {
 				g.to.unholdAll()
+				for _, l := range g.lanes {
+					l.dealAgain(nil)
+				}
 				left = g.queue.Waiting()
 			}
 			items := g.queue.Take(nil, min(left, atOnce), afterEveryPenalty, nil)
@@ -171,7 +174,7 @@ func (e *Engine) replayable(event repository.Event) (data *repository.Data, done
 			return repository.Skip
 		})
 		if len(items) > 0 {
-			return &items[0].Data, func() { kept.Remove(items[0]) }
+			return &items[0].Data, func() { kept.Remove(items[0]); e.keptChanged(run) }
 		}
 		kept.Forget()
 	}

@@ -26,7 +26,9 @@ func NewRegistry(components ...*flowfile.Component) *Registry {
 	})
 	for _, component := range components {
 		for _, alias := range component.Aliases {
-			r.byName[shortKey(alias)] = component
+			if r.byName[shortKey(alias)] = component; strings.Contains(alias, ".") {
+				r.byName[alias] = component
+			}
 		}
 	}
 	for _, component := range components {

@@ -82,14 +82,17 @@ func (e *Engine) revise(before, after *Snapshot, edit Edit) (values map[string][
 		return values, err
 	}
 	after.Revision++
-	number := hexID(after.Revision)
-	values[revisionFlowPrefix+number] = sealed
-	values[revisionPrefix+number], err = json.Marshal(Revision{after.Revision, time.Now(), edit.Author, edit.Summary})
-	if after.Revision > mostRevisions {
-		oldest := hexID(after.Revision - mostRevisions)
+	keepRevision(values, Revision{after.Revision, time.Now(), edit.Author, edit.Summary}, sealed)
+	return values, nil
+}
+
+func keepRevision(values map[string][]byte, revision Revision, sealedFlow []byte) {
+	number := hexID(revision.Number)
+	values[revisionPrefix+number], values[revisionFlowPrefix+number] = encode(revision), sealedFlow
+	if revision.Number > mostRevisions {
+		oldest := hexID(revision.Number - mostRevisions)
 		values[revisionPrefix+oldest], values[revisionFlowPrefix+oldest] = nil, nil
 	}
-	return values, err
 }
 
 // Revisions lists the stored versions of the flow, newest first.

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -56,6 +55,9 @@ type Run struct {
 	Missed bool `json:"missed,omitempty"`
 	// RetryOf is the run whose kept FlowFiles this one took over.
 	RetryOf string `json:"retryOf,omitempty"`
+	// In a cluster, Node is the id of the node where it began, and Nodes are those that have a part in it.
+	Node  string    `json:"node,omitempty"`
+	Nodes []RunNode `json:"nodes,omitempty"`
 
 	Created time.Time `json:"created"`
 	Started time.Time `json:"started,omitzero"`
@@ -108,9 +110,10 @@ const mostFailuresListed = 20
 // run is a run that is unfinished, or whose FlowFiles have outlived its verdict.
 type run struct {
 	Run
-	id    uint64
-	trail *repository.Trail
-	steps map[string]*RunStep
+	*sharing // nil on a lone node
+	id       uint64
+	trail    *repository.Trail
+	steps    map[string]*RunStep
 
 	live, held int
 	holds      int  // firings, acknowledgements and windows that keep it open
@@ -119,6 +122,7 @@ type run struct {
 	timer      *time.Timer
 
 	isTouched    bool
+	isChanged    bool // here, and not only by news from another node
 	progressed   bool // since the watchdog last looked
 	trouble      string
 	blockedSince time.Time
@@ -145,13 +149,16 @@ type runBook struct {
 func (r *run) ended() bool { return r.State.Ended() }
 
 func (e *Engine) newRun(trigger Trigger, groupID string, sources ...*node) *run {
-	id := e.repo.NextID()
+	id := e.repo.NextIDInTime()
 	group, _ := e.snapshot.Index.Lookup(groupID)
 	r := e.track(id, Run{ID: e.repo.UUID(id), State: Queued, Trigger: trigger, GroupID: groupID, GroupName: group.Name, Created: time.Now()})
 	for _, n := range sources {
 		r.Sources, r.period = append(r.Sources, n.id), n.period
 	}
 	r.Pending = slices.Clone(r.Sources)
+	if e.cluster != nil {
+		r.Node, r.sharing = e.cluster.id, new(sharing)
+	}
 	e.touch(r)
 	e.armWatchdog()
 	return r
@@ -167,6 +174,12 @@ func (e *Engine) track(id uint64, record Run) *run {
 }
 
 func (e *Engine) touch(r *run) {
+	r.isChanged = true
+	e.look(r)
+}
+
+// look has a run settled before the lock is released.
+func (e *Engine) look(r *run) {
 	if !r.isTouched {
 		r.isTouched = true
 		e.touched = append(e.touched, r)
@@ -235,15 +248,17 @@ func (e *Engine) recordFailure(data *repository.Data) {
 	e.eachRun(data.Trail.Runs, func(r *run) {
 		r.Failed++
 		r.tentative = false
-		at := slices.IndexFunc(r.Failures, func(f RunFailure) bool { return f.ComponentID == cause.Component && f.Reason == cause.Reason })
-		if at >= 0 {
-			r.Failures[at].Count++
-		} else if len(r.Failures) < mostFailuresListed {
-			r.Failures = append(r.Failures, RunFailure{
-				cause.Component, e.titleOf(cause.Component), cause.Relationship, cause.Reason, e.repo.UUID(data.ID), 1,
-			})
-		}
+		r.listFailure(RunFailure{cause.Component, e.titleOf(cause.Component), cause.Relationship, cause.Reason, e.repo.UUID(data.ID), 1})
 	})
+}
+
+func (r *Run) listFailure(failure RunFailure) {
+	at := slices.IndexFunc(r.Failures, func(f RunFailure) bool { return f.ComponentID == failure.ComponentID && f.Reason == failure.Reason })
+	if at >= 0 {
+		r.Failures[at].Count += failure.Count
+	} else if len(r.Failures) < mostFailuresListed {
+		r.Failures = append(r.Failures, failure)
+	}
 }
 
 func (e *Engine) titleOf(id string) string {
@@ -262,14 +277,16 @@ func (e *Engine) settleRuns() {
 	for i := 0; i < len(e.touched); i++ {
 		r := e.touched[i]
 		r.tentative = r.tentative && r.live == 0 && len(r.Steps) == 0
-		idle := r.live == 0 && r.holds == 0
-		switch {
-		case e.runs[r.id] == nil:
-		case idle && r.shown, idle && r.tentative && !r.Started.IsZero():
-			delete(e.runs, r.id)
-			e.recentRun = nil
-		case idle && !r.ended() && !r.Started.IsZero():
-			e.end(r, r.verdict())
+		idle := r.live == 0 && r.holds == 0 && e.settleElsewhere(r)
+		if idle && e.runs[r.id] != nil && !r.ended() && !r.tentative && !r.Started.IsZero() {
+			e.conclude(r)
+		}
+		if r.isChanged {
+			r.isChanged = false
+			e.noteForReport(r)
+		}
+		if idle && e.runs[r.id] != nil && (r.shown && !e.owesReport(r) || r.tentative && !r.Started.IsZero()) {
+			e.close(r)
 		}
 		if !r.tentative {
 			e.unsaved[r] = struct{}{}
@@ -281,15 +298,18 @@ func (e *Engine) settleRuns() {
 	e.touched = e.touched[:0]
 }
 
-func (r *run) verdict() RunState {
-	if r.Reason = ""; r.Failed == 0 {
-		return Succeeded
+// conclude ends a run that has nothing left in motion.
+func (e *Engine) conclude(r *run) {
+	whole := e.summed(e.record(r), r.sharing)
+	if r.Reason = ""; whole.Failed == 0 {
+		e.end(r, Succeeded)
+		return
 	}
-	r.Reason = r.Failures[0].Component + ": " + r.Failures[0].Reason
-	if r.Failed > 1 {
-		r.Reason += fmt.Sprintf(" (%d FlowFiles failed in all)", r.Failed)
+	r.Reason = whole.Failures[0].Component + ": " + whole.Failures[0].Reason
+	if whole.Failed > 1 {
+		r.Reason += fmt.Sprintf(" (%d FlowFiles failed in all)", whole.Failed)
 	}
-	return Failed
+	e.end(r, Failed)
 }
 
 // end gives a run its verdict, which is shown once it is durable. FlowFiles that are still queued stay so.
@@ -315,7 +335,7 @@ func (e *Engine) end(r *run, verdict RunState) {
 		e.lock()
 		r.shown = true
 		record := e.describe(r)
-		e.touch(r)
+		e.look(r)
 		e.unlock()
 		e.announce(record)
 		close(r.decided)
@@ -355,7 +375,7 @@ func (e *Engine) describe(r *run) Run {
 	if r.ended() && !r.shown {
 		record.State, record.Reason, record.Ended = Running, "", time.Time{}
 	}
-	return record
+	return e.summed(record, r.sharing)
 }
 
 // A timer this slow is a batch job and not a poll, so its runs do not overlap; at the second figure it is like cron.
@@ -375,7 +395,10 @@ func (e *Engine) submit(r *run) {
 
 func (e *Engine) begin(r *run) {
 	r.State, r.Reason, r.blockedSince = Running, "", time.Time{}
-	r.Started = cmp.Or(r.Started, time.Now())
+	if r.Started.IsZero() {
+		r.Started = time.Now()
+		e.inviteToFire(r)
+	}
 	for _, id := range r.Pending {
 		if n := e.nodes[id]; n != nil && n.isSource {
 			n.owe(r)
@@ -410,14 +433,16 @@ func (e *Engine) blockerOf(queued *run) *run {
 		return rival
 	}
 	for _, other := range e.runs {
-		if other.Started.IsZero() || other.live == 0 && (other.ended() || other.holds == 0) || e.onlyWaitsInBins(other) {
+		elsewhere := len(e.activeElsewhere(other)) > 0
+		here := (other.live > 0 || !other.ended() && other.holds > 0) && !e.onlyWaitsInBins(other)
+		if other.Started.IsZero() || !here && !elsewhere || e.mayOvertake(queued, other) {
 			continue
 		}
 		shareSource := slices.ContainsFunc(other.Sources, func(id string) bool { return slices.Contains(queued.Sources, id) })
 		switch {
 		case queued.Trigger == TriggerOnce && e.onlyWaitsAtStops(other): // someone is stepping through the flow
 		case other.ended():
-			if shareSource && (queued.Trigger != TriggerTimer || queued.period >= nightlyTimer) && e.hasLeftovers(other) {
+			if shareSource && (queued.Trigger != TriggerTimer || queued.period >= nightlyTimer) && (elsewhere || e.hasLeftovers(other)) {
 				return other
 			}
 		case other.timer != nil: // a window of a continuous source never ends for long
@@ -447,8 +472,7 @@ func (e *Engine) onlyWaitsAtStops(r *run) bool {
 	waiting := 0
 	for _, g := range e.edges {
 		if !g.resting && !g.to.running() {
-			tally := g.queue.Tally()
-			waiting += tally[repository.Tag{Run: r.id}] + tally[repository.Tag{Run: r.id, Failed: true}]
+			waiting += countOf(g.queue, r.id)
 		}
 	}
 	return r.holds == 0 && waiting >= r.live

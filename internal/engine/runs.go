@@ -57,10 +57,18 @@ func (s *Snapshot) FindGroup(reference string) (*flow.Group, error) {
 }
 
 // StartRun durably asks for each source in and below a group to be fired once, whether or not it is running.
-func (e *Engine) StartRun(ctx context.Context, request RunRequest) (record Run, err error) {
+// In a cluster, the primary starts it, so that one node keeps such runs in line and knows their keys.
+func (e *Engine) StartRun(ctx context.Context, request RunRequest) (Run, error) {
 	if len(request.Key) > MaxRunKey {
-		return record, flow.Fault{Reason: fmt.Sprintf("the key is longer than %d bytes", MaxRunKey)}
+		return Run{}, flow.Fault{Reason: fmt.Sprintf("the key is longer than %d bytes", MaxRunKey)}
 	}
+	if e.cluster != nil {
+		return e.startRunOnPrimary(ctx, request)
+	}
+	return e.startRunHere(ctx, request)
+}
+
+func (e *Engine) startRunHere(ctx context.Context, request RunRequest) (record Run, err error) {
 	err = e.durably(ctx, func() error {
 		group, err := e.snapshot.FindGroup(request.Group)
 		if err != nil {
@@ -91,6 +99,7 @@ func (e *Engine) StartRun(ctx context.Context, request RunRequest) (record Run, 
 	if err != nil {
 		return Run{}, err
 	}
+	e.spreadRun(ctx, record.ID)
 	return e.Run(record.ID)
 }
 
@@ -128,7 +137,7 @@ func (e *Engine) runWithKey(groupID, key string) (Run, error) {
 		return Run{}, cmp.Or(err, ErrNotFound)
 	}
 	id, _ := strconv.ParseUint(string(stored), 16, 64)
-	return e.storedRun(id)
+	return e.findRun(id)
 }
 
 func (e *Engine) parseRunID(id string) (uint64, error) {
@@ -153,9 +162,8 @@ func (e *Engine) findRun(id uint64) (Run, error) {
 	if r := e.runs[id]; r != nil {
 		return e.describe(r), nil
 	}
-	record, err := e.storedRun(id)
-	record.Kept, record.InMotion = e.keptCount(id), 0
-	return record, err
+	stored, err := e.readRun(id)
+	return e.describeStored(id, stored), err
 }
 
 // WaitRun returns a run once it has its verdict or, with the context's error, as it stands when ctx ends.
@@ -188,7 +196,7 @@ func (e *Engine) OpenRuns() (open []Run) {
 	e.lock()
 	defer e.unlock()
 	for _, id := range slices.Sorted(maps.Keys(e.runs)) {
-		if r := e.runs[id]; !r.tentative && (!r.shown || r.live > 0) {
+		if r := e.runs[id]; !r.tentative && (!r.shown || r.live > 0 || len(e.activeElsewhere(r)) > 0) {
 			open = append(open, e.describe(r))
 		}
 	}
@@ -202,24 +210,29 @@ func (e *Engine) Runs(before string, limit int, match func(*Run) bool) (found []
 	for _, record := range e.OpenRuns() {
 		open[record.ID] = record
 	}
+	var listed []storedRun
 	err = e.repo.ScanBackward(runPrefix, func(key string, value []byte) bool {
-		var record Run
-		if bounded && key >= hexID(bound) || json.Unmarshal(value, &record) != nil {
+		var stored storedRun
+		if bounded && key >= hexID(bound) || json.Unmarshal(value, &stored) != nil {
 			return true
 		}
-		if current, isOpen := open[record.ID]; isOpen {
-			record = current
+		if current, isOpen := open[stored.ID]; isOpen {
+			stored.Run = current
 		}
-		if match == nil || match(&record) {
-			found = append(found, record)
+		if match == nil || match(&stored.Run) {
+			listed = append(listed, stored)
 		}
-		return len(found) < limit
+		return len(listed) < limit
 	})
 	e.lock()
 	defer e.unlock()
-	for i := range found {
-		id, _ := e.repo.ParseUUID(found[i].ID)
-		found[i].Kept = e.keptCount(id)
+	for _, stored := range listed {
+		record := stored.Run
+		if _, isOpen := open[stored.ID]; !isOpen {
+			id, _ := e.repo.ParseUUID(stored.ID)
+			record = e.describeStored(id, stored)
+		}
+		found = append(found, record)
 	}
 	return found, err
 }
@@ -232,7 +245,7 @@ func (e *Engine) FailRun(ctx context.Context, id, reason string) (Run, error) {
 				reason += "; " + r.Reason
 			}
 			r.Reason = reason
-			e.end(r, Failed)
+			e.declare(r, Failed)
 		}
 	})
 }
@@ -243,9 +256,11 @@ func (e *Engine) CancelRun(ctx context.Context, id string) (Run, error) {
 	return e.stopRun(ctx, id, func(r *run) {
 		if !r.ended() {
 			r.Reason = ""
-			e.end(r, Cancelled)
+			e.declare(r, Cancelled)
 		}
-		e.cancelled[r] = struct{}{}
+		if e.cancelled[r] = struct{}{}; r.sharing != nil {
+			r.Ties.Discard = true
+		}
 		e.touch(r)
 	})
 }
@@ -267,7 +282,15 @@ func (e *Engine) stopRun(ctx context.Context, id string, stop func(*run)) (Run, 
 	if err != nil {
 		return Run{}, err
 	}
+	e.spreadRun(ctx, id)
 	return e.WaitRun(ctx, id)
+}
+
+// declare gives a verdict that the other nodes cannot work out for themselves.
+func (e *Engine) declare(r *run, verdict RunState) {
+	if e.end(r, verdict); r.sharing != nil {
+		r.Ties.Declared = true
+	}
 }
 
 // interrupt cancels the tasks that can only be working for this run.

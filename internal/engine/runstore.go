@@ -24,6 +24,12 @@ func hexID(id uint64) string { return fmt.Sprintf("%016x", id) }
 
 func runKey(groupID, key string) string { return runKeyPrefix + groupID + "\x00" + key }
 
+// storedRun has this node's part of a run.
+type storedRun struct {
+	Run
+	Sharing *sharing `json:"sharing,omitempty"`
+}
+
 // storeRuns runs just before each cut, so that runs and their FlowFiles are stored as of the same moment.
 func (e *Engine) storeRuns() {
 	for _, r := range e.touched {
@@ -32,10 +38,9 @@ func (e *Engine) storeRuns() {
 		}
 	}
 	for r := range e.unsaved {
-		encoded, _ := json.Marshal(e.record(r)) // it has nothing that can fail to encode
-		id := hexID(r.id)
+		id, encoded := hexID(r.id), encode(storedRun{e.record(r), r.sharing})
 		e.repo.Put(runPrefix+id, encoded)
-		if r.ended() && r.live == 0 {
+		if r.ended() && r.live == 0 && (r.sharing == nil || e.runs[r.id] == nil) {
 			e.repo.Delete(openRunPrefix + id)
 		} else {
 			e.repo.Put(openRunPrefix+id, encoded)
@@ -46,26 +51,39 @@ func (e *Engine) storeRuns() {
 
 func (e *Engine) restoreRuns() error {
 	e.runBook = runBook{runs: map[uint64]*run{}, unsaved: map[*run]struct{}{}, cancelled: map[*run]struct{}{}}
-	return scanRecords(e, openRunPrefix, func(key string, record *Run) {
+	return scanRecords(e, openRunPrefix, func(key string, stored *storedRun) {
 		id, _ := strconv.ParseUint(key, 16, 64)
-		r := e.track(id, *record)
+		if e.cluster == nil {
+			stored.Sharing = nil
+		}
+		r := e.restoreRun(id, *stored)
 		if len(r.Parameters) > 0 && !r.Started.IsZero() {
 			e.claimants = append(e.claimants, r)
 		}
 		switch {
 		case r.ended():
-			r.shown = true
-			close(r.decided)
-			if r.State == Cancelled {
-				e.cancelled[r] = struct{}{}
-			}
-		case r.Started.IsZero():
+		case e.outlivedReports(r):
+			r.Reason = "this node was away when it ended"
+			e.end(r, Cancelled)
+		case !r.Started.IsZero():
+			e.interrupted = append(e.interrupted, r)
+		case e.isHome(r):
 			r.State, r.Reason = Queued, ""
 			e.line = append(e.line, r)
-		default:
-			e.interrupted = append(e.interrupted, r)
 		}
 	})
+}
+
+func (e *Engine) restoreRun(id uint64, stored storedRun) *run {
+	r := e.track(id, stored.Run)
+	if r.sharing = stored.Sharing; r.ended() {
+		r.shown = true
+		close(r.decided)
+	}
+	if r.State == Cancelled && r.sharing == nil || r.discarded() {
+		e.cancelled[r] = struct{}{}
+	}
+	return r
 }
 
 // recountRuns counts what is in motion afresh, since an edit can turn a dead end into a way on, and the reverse.
@@ -90,19 +108,27 @@ func (e *Engine) recountRuns() {
 	e.interrupted = nil
 }
 
-func (e *Engine) storedRun(id uint64) (Run, error) {
+func (e *Engine) readRun(id uint64) (stored storedRun, err error) {
 	encoded, err := e.repo.Get(runPrefix + hexID(id))
 	if err != nil {
-		return Run{}, err
+		return stored, err
 	}
 	if encoded == nil {
-		return Run{}, fmt.Errorf("run %s: %w", e.repo.UUID(id), ErrNotFound)
+		return stored, fmt.Errorf("run %s: %w", e.repo.UUID(id), ErrNotFound)
 	}
-	var record Run
-	if err := json.Unmarshal(encoded, &record); err != nil {
-		return Run{}, fmt.Errorf("%w: run %s: %w", repository.ErrDamaged, e.repo.UUID(id), err)
+	if err := json.Unmarshal(encoded, &stored); err != nil {
+		return stored, fmt.Errorf("%w: run %s: %w", repository.ErrDamaged, e.repo.UUID(id), err)
 	}
-	return record, nil
+	return stored, nil
+}
+
+// describeStored is describe for a run in the history.
+func (e *Engine) describeStored(id uint64, stored storedRun) Run {
+	if e.cluster != nil && e.cluster.closed[id] != nil {
+		return e.describe(e.cluster.closed[id])
+	}
+	stored.Kept, stored.InMotion = e.keptCount(id), 0
+	return e.summed(stored.Run, stored.Sharing)
 }
 
 // pruneRuns bounds the history and the kept FlowFiles.

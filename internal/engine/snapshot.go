@@ -18,14 +18,15 @@ type Snapshot struct {
 	// Revision counts the edits that changed more than what is running.
 	Revision uint64
 
-	configs  map[string]*config
-	steps    map[string]*step
-	findings map[string][]Finding
-	versions map[string]Version
-	secrets  []string
-	stored   []byte
-	given    givenValues
-	alerts   map[string]*flow.Alert
+	configs   map[string]*config
+	steps     map[string]*step
+	findings  map[string][]Finding
+	versions  map[string]Version
+	secrets   []string
+	stored    []byte
+	given     givenValues
+	alerts    map[string]*flow.Alert
+	clustered bool
 }
 
 // Finding is something wrong with, or doubtful about, a component.

@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/millrace/millrace/flowfile"
+	"github.com/millrace/millrace/internal/cluster"
 	"github.com/millrace/millrace/repository"
 )
 
@@ -32,6 +33,9 @@ type stateView struct {
 	changes map[string]*string
 	growth  int // how many more entries the changes make
 	locked  bool
+	// Base is the entry in the cluster's log that shared state was read from.
+	shared bool
+	base   cluster.Entry
 }
 
 type stateUndo struct {
@@ -52,7 +56,7 @@ func (t *tx) view(name string) *stateView {
 		}
 	}
 	t.e.lock()
-	view := &stateView{t: t, name: name, scope: t.e.scope(name), changes: map[string]*string{}}
+	view := &stateView{t: t, name: name, scope: t.e.scope(name), changes: map[string]*string{}, shared: t.e.sharesState(name)}
 	t.e.unlock()
 	t.states = append(t.states, view)
 	return view
@@ -68,7 +72,9 @@ func (e *Engine) scope(name string) *scope {
 func (v *stateView) committed() map[string]string {
 	if !v.locked {
 		v.scope.Lock()
-		v.locked = true
+		if v.locked = true; v.shared {
+			v.loadShared()
+		}
 	}
 	if v.scope.values == nil {
 		values, err := v.t.e.State(v.name)

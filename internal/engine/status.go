@@ -39,10 +39,13 @@ type NodeStatus struct {
 // ConnectionStatus is the state of a queue. In is what entered it, and Out what left.
 type ConnectionStatus struct {
 	// Queued includes FlowFiles that are being worked on, and the Held ones.
-	Queued, Held  int
-	QueuedBytes   int64
-	Full          bool
-	Total, Recent Totals
+	Queued, Held int
+	QueuedBytes  int64
+	// Balancing counts those of them that are on their way to other nodes.
+	Balancing      int
+	BalancingBytes int64
+	Full           bool
+	Total, Recent  Totals
 	// Oldest is when the FlowFile at the front entered; it is zero when that is not known without reading the disk.
 	Oldest time.Time
 	// FullIn is how long it would take to reach back pressure at its recent growth; zero when it is full or not growing.
@@ -72,6 +75,8 @@ func (e *Engine) Status() Status {
 		s := ConnectionStatus{
 			Queued: g.queue.Len(), Held: g.held, QueuedBytes: g.queue.Bytes(), Full: g.room() == 0, Total: g.meter.total, Recent: g.meter.lately(now),
 		}
+		s.Balancing, s.BalancingBytes = g.abroad()
+		s.Queued, s.QueuedBytes = s.Queued+s.Balancing, s.QueuedBytes+s.BalancingBytes
 		s.FullIn = g.timeToFull(now)
 		if front := g.queue.Front(); front != nil {
 			s.Oldest = time.UnixMilli(front.Queued)
@@ -144,16 +149,12 @@ func (e *Engine) Terminate(id string) {
 	defer e.unlock()
 	for _, r := range slices.Collect(maps.Values(e.runs)) {
 		if !r.ended() && (r.Trigger == TriggerOnce || r.Trigger == TriggerTimer) && slices.Contains(r.Pending, id) {
-			e.end(r, Cancelled)
+			e.declare(r, Cancelled)
 			e.interrupt(r)
 		}
 	}
 	if n := e.nodes[id]; n != nil {
-		for _, t := range n.active {
-			if t.cancel != nil {
-				t.cancel(errStopping)
-			}
-		}
+		n.interruptTasks(errStopping)
 	}
 }
 

@@ -84,7 +84,8 @@ func (n *node) startTask(now time.Time) bool {
 	if n.startResolving() || n.startAcknowledging() {
 		return true
 	}
-	if len(n.active)+len(n.unresolved) >= n.maxTasks() || n.e.bench.paused() || n.overdue || n.mustPace() {
+	if len(n.active)+len(n.unresolved) >= n.maxTasks() || len(n.unresolved) > 0 && n.unresolved[stateSlot] != nil ||
+		n.e.bench.paused() || n.overdue || n.mustPace() {
 		return false
 	}
 	return n.startOnInput(now) || n.startFiring()
@@ -92,7 +93,7 @@ func (n *node) startTask(now time.Time) bool {
 
 func (n *node) startFiring() bool {
 	at := slices.IndexFunc(n.firings, func(f *firing) bool { return !f.active })
-	if at < 0 || len(n.acks) > 0 || !n.hasRoomForIntake() || n.valve != nil && !n.valve.open {
+	if at < 0 || len(n.acks) > 0 || !n.inPlace() || !n.hasRoomForIntake() || n.valve != nil && !n.valve.open {
 		return false
 	}
 	t := n.begin(n.e.ctx)

@@ -49,7 +49,8 @@ type tx struct {
 	states          []*stateView
 	stateUndo       []stateUndo
 	point           savepoint
-	intent          *openIntent
+	intent, escrow  *openIntent // escrow is the intent before a change of shared state
+	doubt           error       // such a change has failed, so nothing more may commit
 	slicer          slicer
 
 	// Readers and writers may be used on other goroutines.

@@ -92,7 +92,10 @@ func (v *valve) attach(g *flow.Group) {
 
 func (v *valve) holdsOutput() bool { return v.batchOutput || v.stateless }
 
-func occupied(g *edge) bool { return !g.resting && g.queue.Len() > 0 }
+func occupied(g *edge) bool {
+	abroad, _ := g.abroad()
+	return !g.resting && g.queue.Len()+abroad > 0
+}
 
 func hasInput(n *node) bool { return slices.ContainsFunc(n.inputs, occupied) }
 

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -49,6 +50,9 @@ type outlook struct {
 
 func (e *Engine) watchRuns() {
 	outlooks, jam := e.survey(), e.repo.Jammed()
+	for id, r := range e.runs {
+		outlooks[id] = e.lookElsewhere(r, outlooks[id])
+	}
 	for _, r := range slices.Collect(maps.Values(e.runs)) {
 		if r.ended() {
 			continue
@@ -59,14 +63,19 @@ func (e *Engine) watchRuns() {
 			continue
 		}
 		subject, view := r, outlooks[r.id]
+		if r.Started.IsZero() && !e.isHome(r) {
+			e.watchQueuedElsewhere(r)
+			continue
+		}
 		if r.Started.IsZero() {
-			if subject = e.blockerOf(r); subject == nil || !subject.ended() {
+			// A run that has not ended will, unless the node that would end it is away.
+			if subject = e.blockerOf(r); subject == nil || !subject.ended() && (e.isHome(subject) || e.cluster.present(subject.Node)) {
 				e.unblock(r)
 				continue
 			}
 			if view = outlooks[subject.id]; view.obstacle != "" {
 				view.obstacle = fmt.Sprintf("%d FlowFiles of the earlier run %s must go first, or be discarded by cancelling that run: %s",
-					subject.live, subject.ID, view.obstacle)
+					e.describe(subject).InMotion, subject.ID, view.obstacle)
 			}
 		}
 		if view.obstacle == "" || view.working || subject.progressed {
@@ -110,6 +119,16 @@ func (e *Engine) survey() map[uint64]outlook {
 			outlooks[id] = view
 		}
 	}
+	e.eachLane(func(l *lane) {
+		obstacle := l.obstacle()
+		for _, q := range []*repository.Queue{l.outbox, l.parcel} {
+			for tag := range q.Tally() {
+				view := outlooks[tag.Run]
+				view.obstacle, view.working = cmp.Or(view.obstacle, obstacle), view.working || obstacle == "" && l.parcel.Len() > 0
+				outlooks[tag.Run] = view
+			}
+		}
+	})
 	return outlooks
 }
 
@@ -150,6 +169,9 @@ func (n *node) runsPresent() (ids []uint64) {
 // obstacle says why the node cannot work, or returns "".
 func (n *node) obstacle(seen map[*node]bool) string {
 	seen[n] = true
+	if n.unresolved[stateSlot] != nil && n.trouble != "" {
+		return fmt.Sprintf("%q: %s", n.title, n.trouble)
+	}
 	if !n.wanted() {
 		return n.whyStopped()
 	}
@@ -173,6 +195,11 @@ func (n *node) obstacle(seen map[*node]bool) string {
 			if beyond := g.to.obstacle(seen); beyond != "" {
 				return beyond
 			}
+			for _, l := range g.lanes {
+				if beyond := l.obstacle(); beyond != "" {
+					return beyond
+				}
+			}
 		}
 	}
 	return ""
@@ -184,6 +211,8 @@ func (n *node) whyStopped() string {
 		return fmt.Sprintf("%q is invalid: %s", n.title, n.problem)
 	case n.state == flow.Disabled:
 		return fmt.Sprintf("%q is disabled", n.title)
+	case !n.inPlace() && (n.started() || len(n.firings) > 0):
+		return n.whyOutOfPlace()
 	}
 	return fmt.Sprintf("%q is stopped", n.title)
 }
@@ -206,7 +235,7 @@ func (e *Engine) block(r *run, reason string, mayFail bool) {
 		r.blockedSince = time.Now()
 		e.touch(r)
 		e.announce(e.describe(r))
-	case mayFail && time.Since(r.blockedSince) >= e.options.BlockedAfter:
+	case mayFail && e.isHome(r) && time.Since(r.blockedSince) >= e.options.BlockedAfter:
 		r.Reason = fmt.Sprintf("blocked for %s: %s", e.options.BlockedAfter, reason)
 		e.end(r, Failed)
 	}

@@ -58,6 +58,8 @@ type book struct {
 	Users      map[string]storedUser
 	Keys       map[string]Key       // by the digest of the secret
 	LoggedOut  map[string]time.Time // token id → its expiry
+
+	version uint64 // in a cluster
 }
 
 type storedUser struct {
@@ -93,11 +95,12 @@ func Open(ctx context.Context, e *engine.Engine, options Options) (a *Accounts, 
 	if err != nil {
 		return nil, "", fmt.Errorf("read the accounts: %w", err)
 	}
-	if a.current.Store(stored); stored.SigningKey != "" && a.hasAdmin(stored) {
+	unshared := e.Clustered() && stored.version == 0
+	if a.current.Store(stored); stored.SigningKey != "" && a.hasAdmin(stored) && !unshared {
 		return a, "", nil
 	}
 	err = a.change(ctx, func(b *book) error {
-		if b.SigningKey == "" {
+		if generated = ""; b.SigningKey == "" {
 			b.SigningKey = rand.Text() + rand.Text()
 		}
 		if !a.hasAdmin(b) {
@@ -111,41 +114,61 @@ func Open(ctx context.Context, e *engine.Engine, options Options) (a *Accounts, 
 }
 
 func (a *Accounts) read() (*book, error) {
-	b := &book{Users: map[string]storedUser{}, Keys: map[string]Key{}, LoggedOut: map[string]time.Time{}}
-	sealed, err := a.engine.Repository().Get(storeKey)
-	if err != nil || sealed == nil {
-		return b, err
-	}
-	encoded, err := a.engine.Repository().Unseal(sealed)
+	version := a.engine.SharedVersion(storeKey)
+	encoded, err := a.engine.Shared(storeKey)
 	if err != nil {
 		return nil, err
 	}
+	b, err := decodeBook(encoded)
+	b.version = version
+	return b, err
+}
+
+func decodeBook(encoded []byte) (*book, error) {
+	b := &book{Users: map[string]storedUser{}, Keys: map[string]Key{}, LoggedOut: map[string]time.Time{}}
+	if encoded == nil {
+		return b, nil
+	}
 	return b, json.Unmarshal(encoded, b)
+}
+
+// book reads the accounts again if another node has changed them.
+func (a *Accounts) book() *book {
+	b := a.current.Load()
+	if b.version == a.engine.SharedVersion(storeKey) {
+		return b
+	}
+	newer, err := a.read()
+	if err != nil {
+		return b
+	}
+	a.current.Store(newer)
+	return newer
 }
 
 // change alters a copy of the book, which takes effect once it is durable.
 func (a *Accounts) change(ctx context.Context, alter func(*book) error) error {
 	a.changing.Lock()
 	defer a.changing.Unlock()
-	old := a.current.Load()
-	b := &book{old.SigningKey, maps.Clone(old.Users), maps.Clone(old.Keys), maps.Clone(old.LoggedOut)}
-	if err := alter(b); err != nil {
-		return err
-	}
-	if !a.hasAdmin(b) {
-		return route.Errorf(http.StatusConflict, "that would leave no administrator")
-	}
-	maps.DeleteFunc(b.LoggedOut, func(_ string, expiry time.Time) bool { return a.options.Now().After(expiry) })
-	encoded, err := json.Marshal(b)
-	if err != nil {
-		return err
-	}
+	var b *book
 	// A caller who hangs up must not leave memory and disk at odds.
-	if err := a.engine.Store(context.WithoutCancel(ctx), map[string][]byte{storeKey: a.engine.Repository().Seal(encoded)}); err != nil {
-		return err
+	err := a.engine.UpdateShared(context.WithoutCancel(ctx), storeKey, func(encoded []byte) (_ []byte, err error) {
+		if b, err = decodeBook(encoded); err != nil {
+			return nil, err
+		}
+		if err := alter(b); err != nil {
+			return nil, err
+		}
+		if !a.hasAdmin(b) {
+			return nil, route.Errorf(http.StatusConflict, "that would leave no administrator")
+		}
+		maps.DeleteFunc(b.LoggedOut, func(_ string, expiry time.Time) bool { return a.options.Now().After(expiry) })
+		return json.Marshal(b)
+	})
+	if err == nil {
+		a.current.Store(b)
 	}
-	a.current.Store(b)
-	return nil
+	return err
 }
 
 func (a *Accounts) hasAdmin(b *book) bool {
@@ -166,14 +189,14 @@ func (a *Accounts) find(name string) (user User, stamp string, found bool) {
 	if a.isFixed(name) {
 		return User{Name: name, Role: route.Admin, Fixed: true}, a.options.Password, true
 	}
-	stored, found := a.current.Load().Users[name]
+	stored, found := a.book().Users[name]
 	return stored.User, stored.Password.Salt, found
 }
 
 // Users lists the users by name.
 func (a *Accounts) Users() []User {
 	users := []User{}
-	for name, stored := range a.current.Load().Users {
+	for name, stored := range a.book().Users {
 		if !a.isFixed(name) {
 			users = append(users, stored.User)
 		}

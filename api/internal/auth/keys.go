@@ -27,7 +27,7 @@ type Key struct {
 
 // Keys lists the API keys by name.
 func (a *Accounts) Keys() []Key {
-	keys := slices.AppendSeq([]Key{}, maps.Values(a.current.Load().Keys))
+	keys := slices.AppendSeq([]Key{}, maps.Values(a.book().Keys))
 	slices.SortFunc(keys, func(a, b Key) int { return strings.Compare(a.Name, b.Name) })
 	return keys
 }
@@ -73,7 +73,7 @@ func (b *book) keyNamed(name string) string {
 }
 
 func (a *Accounts) keyHolder(secret string) (route.Identity, error) {
-	key, found := a.current.Load().Keys[digest(secret)]
+	key, found := a.book().Keys[digest(secret)]
 	switch {
 	case !found:
 		return route.Identity{}, refusal("the API key is not known")

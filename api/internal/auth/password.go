@@ -67,7 +67,7 @@ func checkPassword(password string) error {
 
 // matches takes as long for every wrong answer, so that its time does not tell which names exist.
 func (a *Accounts) matches(name, password string) bool {
-	stored, found := a.current.Load().Users[name]
+	stored, found := a.book().Users[name]
 	switch {
 	case a.isFixed(name):
 		if subtle.ConstantTimeCompare([]byte(digest(password)), []byte(digest(a.options.Password))) == 1 {

@@ -43,7 +43,7 @@ func (a *Accounts) issue(c claims, lifetime time.Duration) string {
 // sign takes the user's stamp into the key, so that a new password ends the old tokens.
 func (a *Accounts) sign(payload, stamp string) string {
 	signed := tokenHeader + "." + payload
-	mac := hmac.New(sha256.New, []byte(a.current.Load().SigningKey+stamp))
+	mac := hmac.New(sha256.New, []byte(a.book().SigningKey+stamp))
 	mac.Write([]byte(signed))
 	return signed + "." + base64.RawURLEncoding.EncodeToString(mac.Sum(nil))
 }
@@ -55,7 +55,7 @@ func (a *Accounts) verify(token, path string) (c claims, caller route.Identity, 
 		err = json.Unmarshal(encoded, &c)
 	}
 	user, stamp, found := a.find(c.Subject)
-	_, loggedOut := a.current.Load().LoggedOut[c.ID]
+	_, loggedOut := a.book().LoggedOut[c.ID]
 	switch {
 	case err != nil || !found || !hmac.Equal([]byte(token), []byte(a.sign(payload, stamp))) || c.Path != path || loggedOut:
 		return c, caller, refusal("the token is not valid; log in again")
@@ -128,7 +128,7 @@ func (a *Accounts) Redeem(code string) (name, token string, err error) {
 
 // Fingerprint identifies data that may hold secrets, without letting anyone test guesses at them.
 func (a *Accounts) Fingerprint(data []byte) string {
-	mac := hmac.New(sha256.New, []byte("fingerprint "+a.current.Load().SigningKey))
+	mac := hmac.New(sha256.New, []byte("fingerprint "+a.book().SigningKey))
 	mac.Write(data)
 	return base64.RawURLEncoding.EncodeToString(mac.Sum(nil)[:12])
 }

@@ -38,7 +38,7 @@ func Status(err error) int {
 		return http.StatusConflict
 	case is[flow.Faults](err), is[flow.Fault](err):
 		return http.StatusBadRequest
-	case errors.Is(err, engine.ErrClosed), errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
+	case errors.Is(err, engine.ErrClosed), errors.Is(err, engine.ErrUnreachable), errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
 		return http.StatusServiceUnavailable
 	}
 	return http.StatusInternalServerError
