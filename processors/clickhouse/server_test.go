@@ -9,6 +9,8 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -173,19 +175,50 @@ func TestRefusedRowsCanBeSetAside(t *testing.T) {
 	s.loader(flowtest.Props{"Delivery Guarantee": "Exactly Once"}).Send(`{"id":1}`).One(flowfile.Failure).WantReason("no transactions")
 }
 
-func TestAnInsertWhoseAnswerIsLostIsStoredOnce(t *testing.T) {
+// interceptSecondInsert makes a table that deduplicates, and shows the answer to its second insert to a function.
+func interceptSecondInsert(t *testing.T, intercept func(*http.Response)) (*scratch, *atomic.Int32) {
 	s := newScratch(t, current, numberedTable+" SETTINGS non_replicated_deduplication_window = 100")
-	var inserts atomic.Int32
+	inserts := new(atomic.Int32)
 	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: current})
 	proxy.ModifyResponse = func(answer *http.Response) error {
 		if answer.Request.URL.Query().Has("insert_deduplication_token") && inserts.Add(1) == 2 {
-			answer.StatusCode = http.StatusBadGateway
+			intercept(answer)
 		}
 		return nil
 	}
 	lossy := httptest.NewServer(proxy)
-	defer lossy.Close()
+	t.Cleanup(lossy.Close)
 	s.host = lossy.Listener.Addr().String()
+	return s, inserts
+}
+
+func TestALoadThatIsKilledIsStoredOnce(t *testing.T) {
+	stored := make(chan struct{})
+	s, inserts := interceptSecondInsert(t, func(answer *http.Response) {
+		close(stored)
+		<-answer.Request.Context().Done()
+	})
+	inbox, data := t.TempDir(), t.TempDir()
+	if err := os.WriteFile(filepath.Join(inbox, "rows.json"), []byte(numbered(500_000)), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	parameters := map[string]string{"url": s.url(), "inbox": inbox, "password": "mill-secret"}
+	first := testserver.Run(t, "testdata/load.yaml", data, parameters)
+	select {
+	case <-stored:
+		first.Kill()
+	case <-time.After(time.Minute):
+		t.Fatal(first.Output())
+	}
+	testserver.Run(t, "testdata/load.yaml", data, parameters).Succeed()
+	if inserts.Load() != 5 {
+		t.Errorf("%d inserts, want two and then all three", inserts.Load())
+	}
+	s.want("SELECT count(), uniqExact(id) FROM t", "500000|500000")
+}
+
+func TestAnInsertWhoseAnswerIsLostIsStoredOnce(t *testing.T) {
+	s, inserts := interceptSecondInsert(t, func(answer *http.Response) { answer.StatusCode = http.StatusBadGateway })
 	const count = 250_000
 	r := s.loader(flowtest.Props{"Rollback On Failure": "true"}).Enqueue(numbered(count))
 	if err := r.Try(); err == nil {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/millrace/millrace/flowfile/flowtest"
 	"github.com/millrace/millrace/flowfile/record"
+	"github.com/millrace/millrace/internal/testserver"
 )
 
 // imitate answers _bulk requests of operations that each have two lines, with the statuses that decide gives.
@@ -64,6 +65,12 @@ func TestABusyServerGetsEachOperationOnceAndInOrder(t *testing.T) {
 	if fmt.Sprint(got) != fmt.Sprint(want) {
 		t.Errorf("got  %v\nwant %v", got, want)
 	}
+}
+
+func TestAServerThatStaysBusyLeadsToRetry(t *testing.T) {
+	testserver.Need(t) // only because it is slow
+	client := imitate(t, func(*http.Request, [][]string) (int, []int) { return http.StatusOK, []int{http.StatusTooManyRequests} })
+	jsonPutter(t, client, nil).Send(`{}`).One(retry).WantReason("stays busy")
 }
 
 func TestWholeRefusals(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 )
 
 // PutElasticsearchHttp is NiFi 1's way to write a FlowFile as a document.
-var PutElasticsearchHttp = flowfile.Define(flowfile.Spec[putHTTP]{ //nolint:staticcheck,revive // NiFi's name
+var PutElasticsearchHttp = flowfile.Define(flowfile.Spec[putHTTP]{ //nolint:revive // NiFi's name
 	Type:        "org.apache.nifi.processors.elasticsearch.PutElasticsearchHttp",
 	Doc:         "Writes the JSON content of each FlowFile to Elasticsearch or OpenSearch as a document. New flows use PutElasticsearchJson.",
 	Tags:        []string{"elasticsearch", "opensearch", "index", "json"},

@@ -11,7 +11,7 @@ import (
 const failureCountAttribute = "failure.count"
 
 // PutElasticsearchHttpRecord is NiFi 1's way to write records as documents.
-var PutElasticsearchHttpRecord = flowfile.Define(flowfile.Spec[putHTTPRecord]{ //nolint:staticcheck,revive // NiFi's name
+var PutElasticsearchHttpRecord = flowfile.Define(flowfile.Spec[putHTTPRecord]{ //nolint:revive // NiFi's name
 	Type:        "org.apache.nifi.processors.elasticsearch.PutElasticsearchHttpRecord",
 	Doc:         "Writes each record to Elasticsearch or OpenSearch as a document. New flows use PutElasticsearchRecord.",
 	Tags:        []string{"elasticsearch", "opensearch", "index", "record"},

@@ -16,7 +16,7 @@ const operationCountAttribute = "elasticsearch.bulk.operation.count"
 var bulkRequest = flowfile.Relationship{Name: "bulk_request"}.Doc("The body of each request.")
 
 // PutElasticsearchJson writes JSON content as documents.
-var PutElasticsearchJson = flowfile.Define(flowfile.Spec[putJSON]{ //nolint:staticcheck,revive // NiFi's name
+var PutElasticsearchJson = flowfile.Define(flowfile.Spec[putJSON]{ //nolint:revive // NiFi's name
 	Type: "org.apache.nifi.processors.elasticsearch.PutElasticsearchJson",
 	Doc:  "Writes the JSON documents of FlowFiles to Elasticsearch or OpenSearch, or updates or deletes them.",
 	Tags: []string{"elasticsearch", "opensearch", "index", "json"},
