@@ -25,6 +25,7 @@ type consumer struct {
 	format                   headerFormat
 	largest                  int64
 
+	uri  string
 	feed *messaging.Feed[delivery]
 }
 
@@ -100,18 +101,18 @@ func (c *consumer) subscribe(ctx context.Context, _ flowfile.Tx) (messaging.Subs
 		l.hangUp()
 		return nil, s.explain(err)
 	}
+	c.uri = l.uri + "/" + c.queue
 	return s, nil
 }
 
 func (c *consumer) deliver(_ context.Context, tx flowfile.Tx, batch []delivery) error {
-	uri := "amqp://" + c.brokers[0] + "/" + c.queue
 	for _, d := range batch {
 		f := tx.Create()
 		f.SetBytes(d.Body)
 		if describe(f, d.Delivery); d.Headers != nil {
 			c.setHeaders(f, d)
 		}
-		tx.Report(f, flowfile.Received, uri)
+		tx.Report(f, flowfile.Received, c.uri)
 		tx.Send(f, flowfile.Success.Route())
 	}
 	return nil

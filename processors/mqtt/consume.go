@@ -72,9 +72,7 @@ var Consume = flowfile.Define(flowfile.Spec[consumer]{
 	Relationships: []flowfile.Relationship{Message, ParseFailure},
 	Serial:        true,
 	Prepare: func(c *consumer, setup *flowfile.Setup) error {
-		if c.prepare(setup); c.reader == nil {
-			setup.RemoveRelationship(ParseFailure.Name)
-		}
+		c.prepare(setup)
 		if strings.ContainsAny(c.group, "/+#") || checkText(c.group) != nil {
 			setup.Refuse("Group ID", errors.New("it must be plain text without /, + or #"))
 		} else if c.group != "" {
@@ -145,7 +143,7 @@ func (c *consumer) isNews(tx flowfile.Tx, p packet) bool {
 		return p.kind == v5.PUBLISH
 	}
 	switch state, key := tx.State(), strconv.Itoa(int(p.id)); {
-	case p.kind == v5.CONNACK && !p.terms.resumed && c.version != version31: // 3.1 does not say whether it resumed
+	case p.kind == v5.CONNACK && !p.terms.resumed:
 		for key := range state.All() {
 			state.Delete(key)
 		}

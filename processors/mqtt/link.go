@@ -73,6 +73,7 @@ func (g greeting) connect(ctx context.Context, broker *url.URL) (*link, error) {
 		l.end(err)
 		return nil, context.Cause(l.life)
 	}
+	l.resumed = l.resumed || g.level == version31 // which does not say, so it may have
 	l.keepAlive = cmp.Or(l.keepAlive, time.Duration(g.keepAlive)*time.Second)
 	l.conn.reading += l.keepAlive
 	l.inbox <- packet{kind: v5.CONNACK, terms: l.terms}
