@@ -67,7 +67,7 @@ var GenerateTableFetch = flowfile.Define(flowfile.Spec[generateTableFetch]{
 		}
 		return nil
 	},
-	Serial: true,
+	Serial: true, ClusterState: true,
 	Source: func(ctx context.Context, c *generateTableFetch, tx flowfile.Tx) error { return c.run(ctx, tx, nil) },
 	Batch:  oneInput((*generateTableFetch).run),
 })
