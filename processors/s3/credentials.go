@@ -45,7 +45,7 @@ var AWSCredentialsProviderControllerService = flowfile.DefineService(flowfile.Se
 			flowfile.Bool(&c.useDefault, "Use Default Credentials").Alias("default-credentials").Default("false").
 				Doc("Take the first of: the AWS_ variables, a web identity token, the default profile, the container's role and the EC2 instance's role."),
 			flowfile.Bool(&c.anonymous, "Use Anonymous Credentials").Alias("anonymous-credentials").Default("false").Doc("Leave requests unsigned, for public buckets."),
-		}, c.role.properties()...)
+		}, c.properties()...)
 	},
 	Prepare: func(c *credentialsService, setup *flowfile.Setup) error {
 		chosen := []bool{c.useDefault, c.anonymous, c.profile != "", c.accessKey != "" || c.file != "", c.tokens != nil}

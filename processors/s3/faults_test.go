@@ -149,6 +149,12 @@ func TestKMSKeyAndPayerAreNamedToTheServer(t *testing.T) {
 	flowtest.New(t, FetchS3Object, with(echo, props{"requester-pays": "true"}), kms).Send("").One(flowfile.Success).WantAttr("s3.etag", "requester")
 }
 
+func TestProxyGetsTheRequest(t *testing.T) {
+	proxy, _ := url.Parse(mock(t, func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.RequestURI) })["Endpoint Override URL"])
+	flowtest.New(t, FetchS3Object, props{"Endpoint Override URL": endpoint, "Bucket": "b", "Proxy Host": proxy.Hostname(), "Proxy Host Port": proxy.Port()}).
+		Send("").One(flowfile.Success).WantContent(endpoint + "/b/input-1")
+}
+
 func TestAddresses(t *testing.T) {
 	for want, object := range map[string]place{
 		"https://data.s3.eu-west-1.amazonaws.com/a%20b/c%2Bd": {"eu-west-1", "data", "a b/c+d"},

@@ -3,6 +3,8 @@ package sftp
 import (
 	"io"
 	"net"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -125,8 +127,25 @@ func TestOneConnectionIsKeptUntilItFallsSilent(t *testing.T) {
 	r.Run().One(flowfile.Success).WantContent("content")
 }
 
+func TestProxy(t *testing.T) {
+	out, through := newRemote(t), &relay{}
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if client, _, err := http.NewResponseController(w).Hijack(); err == nil && r.Host == "127.0.0.1:28022" {
+			through.connections.Add(1)
+			_, _ = io.WriteString(client, "HTTP/1.1 200 OK\r\n\r\n")
+			through.serve(client)
+		}
+	}))
+	t.Cleanup(proxy.Close)
+	host, port, _ := net.SplitHostPort(proxy.Listener.Addr().String())
+	out.processor(PutSFTP, props{"Proxy Type": "HTTP", "Proxy Host": host, "Proxy Port": port}).Send("x").One(flowfile.Success)
+	if through.connections.Load() != 1 {
+		t.Error("the proxy was passed by")
+	}
+}
+
 func TestInvalidSettings(t *testing.T) {
-	for key, value := range map[string]string{"Port": "0", "Ciphers Allowed": "rot13", "Permissions": "rwz", "Remote Owner": "mill", "Last Modified Time": "1960-01-01T00:00:00+0000"} {
+	for key, value := range map[string]string{"Port": "0", "Use Compression": "true", "Ciphers Allowed": "rot13", "Permissions": "rwz", "Remote Owner": "mill", "Last Modified Time": "1960-01-01T00:00:00+0000"} {
 		flowtest.Invalid(t, PutSFTP, props{"Hostname": "127.0.0.1", "Username": "mill", key: value}, key)
 	}
 }

@@ -107,9 +107,7 @@ func (s *selection) list(ctx context.Context, c *connection, log *slog.Logger) (
 		}
 		files, level = append(files, slices.Concat(inside...)...), slices.Concat(below...)
 	}
-	slices.SortFunc(files, func(a, b found) int {
-		return cmp.Or(strings.Compare(a.directory, b.directory), strings.Compare(a.name, b.name))
-	})
+	slices.SortFunc(files, func(a, b found) int { return strings.Compare(a.path(), b.path()) })
 	// The client can take a broken connection for the end of a directory.
 	return files, c.lost()
 }

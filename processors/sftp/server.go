@@ -23,7 +23,7 @@ type server struct {
 	hostname, user, password, keyPath, passphrase flowfile.Value[string]
 	port                                          flowfile.Value[int]
 	connectTimeout, dataTimeout                   time.Duration
-	keepAlive, compress                           bool
+	keepAlive                                     bool
 	proxy                                         transfer.Proxy
 	hostKeys
 	algorithms
@@ -62,7 +62,7 @@ func (s *server) properties() []*flowfile.Property {
 		flowfile.Duration(&s.connectTimeout, "Connection Timeout").Default("30 sec").Doc("How long connecting and signing in may take."),
 		flowfile.Duration(&s.dataTimeout, "Data Timeout").Default("30 sec").Doc("How long the server may stay silent during a transfer."),
 		flowfile.Bool(&s.keepAlive, "Send Keep Alive On Timeout").Default("true").Doc("Keep an idle connection from being dropped."),
-		flowfile.Bool(&s.compress, "Use Compression").Default("false").Doc("Only raises a warning: the SSH client cannot compress."),
+		flowfile.Unsupported("Use Compression").Default("false"),
 		flowfile.Choice(&s.proxy.Own.Kind, "Proxy Type", flowfile.Opt("DIRECT", connect.Direct), flowfile.Opt("HTTP", connect.HTTP), flowfile.Opt("SOCKS", connect.SOCKS5)).
 			Default("DIRECT").Retired().Doc("What the Proxy Host speaks."),
 		flowfile.Text(&s.proxy.Own.User, "Http Proxy Username").Env().Retired().Doc("The user that the Proxy Host knows."),
@@ -71,9 +71,6 @@ func (s *server) properties() []*flowfile.Property {
 }
 
 func (s *server) prepare(setup *flowfile.Setup) error {
-	if s.compress {
-		setup.Warn("Use Compression", "files are transferred uncompressed")
-	}
 	if s.knownFile != "" {
 		_, err := os.Stat(s.knownFile)
 		if err := setup.WarnIfMissing("Host Key File", err); err != nil {

@@ -13,7 +13,6 @@ func Components() []*flowfile.Component {
 func differences(own ...string) []string {
 	return append(own,
 		"The host key is always verified. Without Strict Host Key Checking, a server that no known_hosts file has is trusted the first time, and refused if its key changes.",
-		"Use Compression is accepted with a warning, and nothing is compressed.",
 	)
 }
 
