@@ -36,7 +36,7 @@ type session struct {
 	step     int
 	request  []byte
 	proof    types.Authenticator
-	keep func()
+	keep     func()
 }
 
 // GSSAPI implements connect.KerberosUser.

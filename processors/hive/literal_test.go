@@ -45,7 +45,7 @@ func TestSparkAndHiveReadTextAsItWasGiven(t *testing.T) {
 	var args []any
 	for range count {
 		text := awkwardText(random)
-		args = append(args, text, []byte(appendQuoted(nil, text)))
+		args = append(args, text, appendQuoted(nil, text))
 	}
 	rows := s.rows(`SELECT hex(a), hex(reflect('org.apache.hadoop.hive.ql.parse.BaseSemanticAnalyzer', 'unescapeSQLString', string(b)))
 		FROM VALUES `+strings.Repeat("(?, ?), ", count-1)+"(?, ?) AS t(a, b) -- ?", args...)

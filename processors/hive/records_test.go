@@ -188,11 +188,9 @@ func TestAServerThatIsKilledLosesNothing(t *testing.T) {
 	if !dialect.Inspect(err).Transient || err.Error() == "EOF" {
 		t.Errorf("the result ended with %v", err)
 	}
-	if err := load.Enqueue(`{"id":2}`).Try(); err == nil || load.Queued() != 1 {
-		t.Errorf("with the server down, got %v and %d queued", err, load.Queued())
-	}
+	again := load.Send(`{"id":2}`).One(flowfile.Retry).WantReason("127.0.0.1:21000")
 	testserver.Do(t, "start")
-	load.Run().Want(flowfile.Success, 2)
+	load.Send(again.Content).Want(flowfile.Success, 2)
 	connectPlainly(t).want("kept", "id", "1", "2")
 }
 

@@ -39,8 +39,22 @@ func (s spelling) of(t *dialect.Type, inside bool) (speller, error) {
 				return nil, err
 			}
 		}
+		if s.product == spark {
+			return appendForSpark(dst, v, t, cast), nil
+		}
 		return appendLiteral(dst, v, cast), nil
 	}, nil
+}
+
+// appendForSpark uses Spark's typed literals where it has them, since planning a cast for each value takes it longer.
+func appendForSpark(dst []byte, v record.Value, t *dialect.Type, cast string) []byte {
+	switch {
+	case v.Kind() == record.KindDecimal && t.Kind == dialect.Decimal && v.Scale() <= t.Scale:
+		return append(v.AppendPlain(dst), "BD"...)
+	case v.Kind().IsTemporal():
+		return appendLiteral(append(append(dst, t.Name...), ' '), v, "")
+	}
+	return appendLiteral(dst, v, cast)
 }
 
 // nested builds an array, a map or a struct from its parts, so that each is checked as a column's value would be.
