@@ -11,7 +11,7 @@ PYTHON_TOOLS := $(TOOLS)/python/bin
 AIRFLOW ?= $(TOOLS)/airflow-3.4.1/bin
 NODE_MODULES := web/node_modules/.package-lock.json
 
-.PHONY: web test-web lint-web bench-web chromium build servers test test-connectors test-airflow crash bench lint docs dist
+.PHONY: web test-web lint-web bench-web chromium build servers test test-connectors test-cluster test-airflow crash bench lint docs dist
 
 build:
 	go build -o bin/millrace ./cmd/millrace
@@ -32,6 +32,10 @@ test-connector-%: servers
 	processors/$*/testdata/server.sh install
 	trap 'processors/$*/testdata/server.sh stop' EXIT; trap 'exit 130' INT TERM; processors/$*/testdata/server.sh start && \
 		MILLRACE_TEST_CONNECTORS=1 go test ./processors/$* -count=1 $(TESTFLAGS)
+
+# TESTFLAGS='-run=none -bench=. -benchtime=1x' measures instead.
+test-cluster: servers
+	MILLRACE_TEST_CLUSTER=1 go test ./internal/cluster/drill -count=1 -timeout=0 -v $(TESTFLAGS)
 
 KILLS ?= 1000
 SEED ?= 1

@@ -14,6 +14,9 @@ import (
 // Run is one firing of a flow's sources, with its counts and, in the end, its verdict.
 type Run = engine.Run
 
+// RunNode is one node's part in a run of a cluster.
+type RunNode = engine.RunNode
+
 // RunState is where a run stands.
 type RunState = engine.RunState
 
