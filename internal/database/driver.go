@@ -7,6 +7,7 @@ package database
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"slices"
@@ -63,6 +64,8 @@ type Login struct {
 	User, Password string
 	// Options are read like those of the URL, which take precedence.
 	Options map[string]string
+	// TLS gives MySQL its authorities and client certificate. With it, a server that offers TLS is always verified.
+	TLS *tls.Config
 	// Kerberos is the identity to log in as, or nil. A driver that cannot use one refuses it.
 	Kerberos *Kerberos
 }
@@ -79,6 +82,8 @@ type Endpoint struct {
 	// Target names the server and the database, without any secret.
 	Target string
 	Dial   func(ctx context.Context) (Session, error)
+
+	dialReplication func(ctx context.Context) (Session, error) // PostgreSQL's
 }
 
 // A Session is a driver's side of a Conn, which documents the methods.

@@ -85,6 +85,7 @@ func configureMySQL(address string, login Login) (Endpoint, error) {
 	if variables := o.Text("sessionVariables", ""); variables != "" {
 		s.setup = append(s.setup, "SET "+strings.ReplaceAll(variables, ";", ","))
 	}
+	s.tls.given = login.TLS
 	return Endpoint{Target: u.Target(), Dial: s.dial}, o.Finish(mysqlJavaOnly)
 }
 
@@ -114,6 +115,7 @@ type mysqlTLS struct {
 	mode       string
 	authority  string // a PEM file
 	minVersion uint16
+	given      *tls.Config
 }
 
 func parseMySQLTLS(o *Options) mysqlTLS {
@@ -150,7 +152,11 @@ func (t mysqlTLS) apply(config *mysql.Config) error {
 	if t.mode == "DISABLED" {
 		return nil
 	}
-	config.TLS = &tls.Config{MinVersion: t.minVersion, InsecureSkipVerify: t.mode != "VERIFY_IDENTITY"}
+	config.TLS = &tls.Config{}
+	if t.given != nil {
+		config.TLS = t.given.Clone()
+	}
+	config.TLS.MinVersion, config.TLS.InsecureSkipVerify = max(config.TLS.MinVersion, t.minVersion), t.mode != "VERIFY_IDENTITY"
 	config.AllowFallbackToPlaintext = t.mode == "PREFERRED"
 	// PAM, LDAP and cloud logins send the password as it is, so only a verified server may ask for that.
 	config.AllowCleartextPasswords = strings.HasPrefix(t.mode, "VERIFY")
@@ -164,7 +170,7 @@ func (t mysqlTLS) apply(config *mysql.Config) error {
 			return errors.New("URL option serverSslCert: the file holds no PEM certificate")
 		}
 	}
-	if t.mode == "VERIFY_CA" {
+	if t.mode == "VERIFY_CA" || t.given != nil && config.TLS.InsecureSkipVerify {
 		roots := config.TLS.RootCAs
 		config.TLS.VerifyConnection = func(state tls.ConnectionState) error {
 			chain := x509.VerifyOptions{Roots: roots, Intermediates: x509.NewCertPool()}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"strings"
 	"time"
@@ -35,7 +36,7 @@ func configurePostgres(address string, login Login) (Endpoint, error) {
 	if err := o.Finish(postgresJavaOnly); err != nil {
 		return Endpoint{}, err
 	}
-	dial := func(ctx context.Context) (Session, error) {
+	dial := func(ctx context.Context, parameters map[string]string) (Session, error) {
 		// Parsed for each connection, so that renewed certificates are picked up.
 		config, err := pgconn.ParseConfig(settings)
 		if parseError, ok := errors.AsType[*pgconn.ParseConfigError](err); ok {
@@ -52,7 +53,13 @@ func configurePostgres(address string, login Login) (Endpoint, error) {
 		}
 		return newPostgresSession(ctx, conn)
 	}
-	return Endpoint{Target: u.Target(), Dial: dial}, nil
+	replication := maps.Clone(parameters)
+	replication["replication"] = "database"
+	return Endpoint{
+		Target:          u.Target(),
+		Dial:            func(ctx context.Context) (Session, error) { return dial(ctx, parameters) },
+		dialReplication: func(ctx context.Context) (Session, error) { return dial(ctx, replication) },
+	}, nil
 }
 
 // postgresSettings writes where and how to connect in libpq's key='value' form.

@@ -147,7 +147,7 @@ func mysqlType(base, full string, length, precision int, scale string, fraction 
 		// The limit counts bytes of the column's own character set. Characters are a bound that holds in all of them.
 		t.Kind, t.Length, t.LooseEquality = Text, length, true
 	case "enum":
-		t.Kind, t.Labels, t.LooseEquality = Enum, enumLabels(full), true
+		t.Kind, t.Labels, t.LooseEquality = Enum, EnumLabels(full), true
 	case "binary", "varbinary", "tinyblob", "blob", "mediumblob", "longblob":
 		t.Kind, t.Length = Binary, length
 	case "geometry", "point", "linestring", "polygon", "multipoint", "multilinestring", "multipolygon",
@@ -173,8 +173,8 @@ func mysqlType(base, full string, length, precision int, scale string, fraction 
 	return t
 }
 
-// enumLabels reads the labels of a type printed as enum('a','b'). A quote in a label is doubled.
-func enumLabels(columnType string) []string {
+// EnumLabels reads the labels of a type printed as enum('a','b'). A quote in a label is doubled.
+func EnumLabels(columnType string) []string {
 	unescape := strings.NewReplacer("''", "'", `\\`, `\`, `\n`, "\n", `\r`, "\r", `\0`, "\x00")
 	var labels []string
 	start := -1

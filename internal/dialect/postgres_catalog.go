@@ -70,6 +70,11 @@ func (d Postgres) Altered(ctx context.Context, q Querier, table *Table) (bool, e
 	return err == nil && !slices.EqualFunc(rows, table.storage, slices.Equal), err
 }
 
+// TypeOf describes the type with an OID and a modifier.
+func (Postgres) TypeOf(ctx context.Context, q Querier, oid uint32, modifier int) (Type, error) {
+	return describePostgresType(ctx, q, strconv.FormatUint(uint64(oid), 10), modifier)
+}
+
 // describePostgresType looks through domains to the type that stores the value.
 func describePostgresType(ctx context.Context, q Querier, oid string, modifier int) (Type, error) {
 	if builtin, ok := builtinPostgresType(uint32(atoi(oid)), modifier); ok {
