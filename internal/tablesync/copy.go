@@ -29,6 +29,8 @@ type tableCopy struct {
 	from, to end
 	// columns are the source's columns that are copied, and key those of them that identify a row.
 	columns, key []string
+	// beforeCommit, if set, ends the transaction of a load.
+	beforeCommit func(context.Context) error
 }
 
 // reading lets no column's type change midway. SQLite's dates and times are text, and keep their spelling.
@@ -129,19 +131,11 @@ func (c *tableCopy) load(ctx context.Context, operation dialect.Operation, next 
 			return fmt.Errorf("%s: %w", statement, err)
 		}
 	}
-	loader, err := sqlload.Open(ctx, c.to.conn, sqlload.Options{
-		Table:    dialect.TableName{Schema: c.to.table.Schema, Name: c.to.table.Name, Exact: true},
-		Matching: sqlload.Matching{Normalize: strings.ToLower, RefuseUnmatchedFields: true, UpdateKeys: c.key},
-		Policy:   c.Policy, FromQuery: true,
-	})
+	loader, err := c.openLoader(ctx)
 	if err != nil {
 		return err
 	}
-	defer func() {
-		if loader.Close(ctx) != nil {
-			c.to.conn.Discard()
-		}
-	}()
+	defer c.closeLoader(ctx, loader)
 	for ; readErr == nil; batch, readErr = next() {
 		for i := range batch.Len() {
 			c.Rows++
@@ -157,5 +151,24 @@ func (c *tableCopy) load(ctx context.Context, operation dialect.Operation, next 
 		return err
 	}
 	c.Changed = loader.Changed()
+	if c.beforeCommit != nil {
+		if err := c.beforeCommit(ctx); err != nil {
+			return err
+		}
+	}
 	return c.to.conn.Commit(ctx)
+}
+
+func (c *tableCopy) openLoader(ctx context.Context) (*sqlload.Loader, error) {
+	return sqlload.Open(ctx, c.to.conn, sqlload.Options{
+		Table:    dialect.TableName{Schema: c.to.table.Schema, Name: c.to.table.Name, Exact: true},
+		Matching: sqlload.Matching{Normalize: strings.ToLower, RefuseUnmatchedFields: true, UpdateKeys: c.key, DeleteKeys: c.key},
+		Policy:   c.Policy, FromQuery: true,
+	})
+}
+
+func (c *tableCopy) closeLoader(ctx context.Context, loader *sqlload.Loader) {
+	if loader.Close(ctx) != nil {
+		c.to.conn.Discard()
+	}
 }

@@ -10,8 +10,11 @@ import (
 	"github.com/millrace/millrace/internal/dialect"
 )
 
-// ledgerTable is Millrace's own, and no pattern matches it.
-const ledgerTable = "millrace_ledger"
+// These tables are Millrace's own, and no pattern matches them.
+const (
+	ledgerTable    = "millrace_ledger"
+	positionsTable = "millrace_positions"
+)
 
 // A Refusal is an entry of a list that gives no table to work on.
 type Refusal struct {
@@ -65,7 +68,7 @@ func Select(ctx context.Context, conn *database.Conn, entries, excluded []string
 
 func matches(entry string, table dialect.Listed) bool {
 	isTable := table.Type == "TABLE" || table.Type == "PARTITIONED TABLE"
-	if strings.Contains(entry, "*") && (!isTable || table.Partition || table.Name == ledgerTable) {
+	if strings.Contains(entry, "*") && (!isTable || table.Partition || table.Name == ledgerTable || table.Name == positionsTable) {
 		return false
 	}
 	if table.Visible && glob(entry, table.Name) {

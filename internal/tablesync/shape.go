@@ -56,8 +56,12 @@ func isMissing(err error) bool {
 	return missing
 }
 
+func (c *tableCopy) targetName() dialect.TableName {
+	return dialect.TableName{Schema: c.Schema, Name: c.Prefix + c.from.table.Name, Exact: true}
+}
+
 func (c *tableCopy) prepareTarget(ctx context.Context) error {
-	name := dialect.TableName{Schema: c.Schema, Name: c.Prefix + c.from.table.Name, Exact: true}
+	name := c.targetName()
 	c.Result.Target = name.String()
 	const longestPostgresName = 63
 	if c.to.conn.Kind() == database.PostgreSQL && len(name.Name) > longestPostgresName {
@@ -118,10 +122,7 @@ func (c *tableCopy) createTarget(ctx context.Context, name dialect.TableName) (e
 			return err
 		}
 	}
-	if c.Schema != "" && c.to.conn.Kind() != database.SQLite {
-		// A refusal, for want of a privilege or because another table was quicker, matters only if the next statement fails.
-		_, _ = c.to.conn.Exec(ctx, "CREATE SCHEMA IF NOT EXISTS "+c.to.dialect.Quote(c.Schema))
-	}
+	c.createSchema(ctx)
 	return dialect.Create(ctx, c.to.conn, c.to.dialect, name, columns, c.key)
 }
 
@@ -147,4 +148,18 @@ func (c *tableCopy) targetColumn(ctx context.Context, source dialect.Column) (di
 		column.Type.Name = c.to.dialect.TypeFor(&source.Type, isKey)
 	}
 	return column, nil
+}
+
+func (c *tableCopy) createSchema(ctx context.Context) {
+	if c.Schema != "" && c.to.conn.Kind() != database.SQLite {
+		// A refusal, for want of a privilege or because another table was quicker, matters only if the next statement fails.
+		_, _ = c.to.conn.Exec(ctx, "CREATE SCHEMA IF NOT EXISTS "+c.to.dialect.Quote(c.Schema))
+	}
+}
+
+func (c *tableCopy) requireKey() error {
+	if len(c.key) == 0 {
+		return fmt.Errorf("it has no primary key; name one in the property key.%s, or use the mode Replace", c.from.table.Name)
+	}
+	return nil
 }

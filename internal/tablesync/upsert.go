@@ -26,8 +26,8 @@ type Upsert struct {
 }
 
 func (u Upsert) move(ctx context.Context, c *tableCopy, bookmark string) (string, error) {
-	if len(c.key) == 0 {
-		return "", fmt.Errorf("it has no primary key; name one in the property key.%s, or use the mode Replace", c.from.table.Name)
+	if err := c.requireKey(); err != nil {
+		return "", err
 	}
 	if c.to.conn.Kind() == database.MySQL {
 		if err := c.checkMySQLKeys(ctx); err != nil {

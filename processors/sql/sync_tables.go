@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/millrace/millrace/flowfile"
+	"github.com/millrace/millrace/internal/changelog"
 	"github.com/millrace/millrace/internal/database"
 	"github.com/millrace/millrace/internal/incremental"
 	"github.com/millrace/millrace/internal/sqlload"
@@ -20,14 +21,14 @@ import (
 var SyncTables = flowfile.Define(flowfile.Spec[syncTables]{
 	Type: "millrace.processors.SyncTables",
 	Doc: "Keeps a set of tables in step with those of another database. It creates missing tables and columns, and then replaces " +
-		"each table's rows in one transaction or upserts those that have changed. One FlowFile for each table reports the result.",
+		"each table's rows in one transaction, upserts those that have changed, or follows the source's log of changes. One FlowFile for each table reports the result.",
 	Tags:     []string{"sql", "database", "copy", "sync", "replicate", "incremental", "upsert"},
 	Schedule: "1 hour",
-	Stateful: "Under Upsert, how far each table has been read. Clear it to read every row again.",
+	Stateful: "Under Upsert, how far each table has been read. Clear it to read every row again. Follow keeps its positions in the target.",
 	Writes: map[string]string{
 		"sync.table":         "The table's name in the source.",
 		"sync.target":        "Its name in the target.",
-		"sync.rows":          "How many rows were written.",
+		"sync.rows":          "How many rows were written, or how many changes were applied.",
 		"sync.created":       "Whether the target table was created.",
 		"sync.columns.added": "The columns that were added to the target, if any.",
 		"sync.changed.count": "How many values were rounded, replaced or made NULL, if any were.",
@@ -45,12 +46,16 @@ var SyncTables = flowfile.Define(flowfile.Spec[syncTables]{
 	Resumable: true,
 	Source:    func(ctx context.Context, c *syncTables, tx flowfile.Tx) error { return c.run(ctx, tx, nil) },
 	Batch:     oneInput((*syncTables).run),
+	Stop:      func(c *syncTables) { c.follower.Close() },
 })
 
 type syncTables struct {
 	source, target                   database.Service
 	tables, excluded, schema, prefix flowfile.Value[string]
-	upserts, create                  bool
+	mode                             string
+	create                           bool
+	log                              changelog.Service
+	follower                         tablesync.Follower
 	replace                          tablesync.Replace
 	cursors                          string
 	lookBack                         incremental.LookBack
@@ -69,10 +74,12 @@ func (c *syncTables) properties() []*flowfile.Property {
 		flowfile.Expression(&c.excluded, "Exclude Tables").Doc("Tables to leave out, written in the same way."),
 		flowfile.Expression(&c.schema, "Target Schema").Doc("The schema to write to, if it is not the connection's default."),
 		flowfile.Expression(&c.prefix, "Target Table Prefix").Doc("Goes before each table's name in the target."),
-		flowfile.Choice(&c.upserts, mode,
-			flowfile.Opt("Replace", false).Doc("Exchanges all the rows in one transaction."),
-			flowfile.Opt("Upsert", true).Doc("Adds and updates rows by their key. It deletes none."),
+		flowfile.Choice(&c.mode, mode,
+			flowfile.Opt("Replace", "Replace").Doc("Exchanges all the rows in one transaction."),
+			flowfile.Opt("Upsert", "Upsert").Doc("Adds and updates rows by their key. It deletes none."),
+			flowfile.Opt("Follow", "Follow").Doc("Copies each table once, and then applies the inserts, updates and deletes in the source's log."),
 		).Default("Replace").Doc("How a table's rows are brought in step."),
+		flowfile.Service(&c.log, "Change Log").Required().DependsOn(mode, "Follow").Doc("The ChangeLogReader that reads the source's log."),
 		flowfile.Choice(&c.replace.Truncate, "Remove Old Rows With",
 			flowfile.Opt("DELETE", false).Doc("Readers see the old rows until the new ones are committed."),
 			flowfile.Opt("TRUNCATE", true).Doc("Leaves no dead rows, but readers wait for the load, and one with an older snapshot sees no rows."),
@@ -97,7 +104,7 @@ func (c *syncTables) plan(tx flowfile.Tx, f flowfile.Attributes) (sync *tablesyn
 	for _, key := range c.keyOf {
 		sync.Keys[strings.ToLower(strings.TrimPrefix(key.Name, "key."))] = splitNames(key.Value)
 	}
-	if c.upserts {
+	if c.mode == "Upsert" {
 		upsert := tablesync.Upsert{Cursors: splitNames(c.cursors), CursorOf: map[string]string{}, LookBack: c.lookBack}
 		for _, cursor := range c.cursorOf {
 			upsert.CursorOf[strings.ToLower(strings.TrimPrefix(cursor.Name, "cursor."))] = strings.TrimSpace(cursor.Value)
@@ -119,6 +126,9 @@ func (c *syncTables) run(ctx context.Context, tx flowfile.Tx, input flowfile.Fil
 	sync, entries, excluded, err := c.plan(tx, t.attributes())
 	if err != nil {
 		return t.fail(ctx, err)
+	}
+	if c.mode == "Follow" {
+		return c.follow(ctx, t, sync, entries, excluded)
 	}
 	// A server that is away is waited for, instead of failing every table.
 	conn, err := sync.Target.Acquire(ctx)
@@ -146,6 +156,28 @@ func (c *syncTables) run(ctx context.Context, tx flowfile.Tx, input flowfile.Fil
 	}
 	c.reportStraySettings(t, tables)
 	return collectTables(ctx, t, sync, tables)
+}
+
+func (c *syncTables) follow(ctx context.Context, t *trigger, sync *tablesync.Sync, entries, excluded []string) error {
+	log, err := c.log.Log(sync.Source)
+	if err != nil {
+		return t.fail(ctx, err)
+	}
+	outcome, err := c.follower.CatchUp(ctx, sync, log, entries, excluded)
+	for _, refusal := range outcome.Refusals {
+		sendTableFailure(t, t.create(), refusal.Entry, refusal.Err)
+	}
+	if outcome.Selected != nil {
+		c.reportStraySettings(t, outcome.Selected)
+	}
+	for _, result := range outcome.Results {
+		reportTable(t, sync, result)
+	}
+	if err != nil {
+		return t.unreachable(ctx, err)
+	}
+	t.finish()
+	return nil
 }
 
 // reportStraySettings fails a key or cursor whose table is not selected, unless another input may select it.
