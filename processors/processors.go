@@ -8,6 +8,7 @@ import (
 	"github.com/millrace/millrace/processors/amqp"
 	"github.com/millrace/millrace/processors/cache"
 	"github.com/millrace/millrace/processors/clickhouse"
+	"github.com/millrace/millrace/processors/cdc"
 	"github.com/millrace/millrace/processors/content"
 	"github.com/millrace/millrace/processors/control"
 	"github.com/millrace/millrace/processors/core"
@@ -46,6 +47,7 @@ func All() []*flowfile.Component {
 		amqp.Components(),
 		cache.Components(),
 		clickhouse.Components(),
+		cdc.Components(),
 		content.Components(),
 		control.Components(),
 		core.Components(),

@@ -35,8 +35,14 @@ type Database struct {
 // Postgres returns an empty PostgreSQL database.
 func Postgres(t testing.TB) *Database {
 	t.Helper()
+	return PostgresAt(t, cmp.Or(os.Getenv("MILLRACE_TEST_POSTGRES_PORT"), "25432"))
+}
+
+// PostgresAt is Postgres on a test's own server, which has the same login.
+func PostgresAt(t testing.TB, port string) *Database {
+	t.Helper()
 	return server{
-		scheme: "postgresql", port: cmp.Or(os.Getenv("MILLRACE_TEST_POSTGRES_PORT"), "25432"),
+		scheme: "postgresql", port: port,
 		options: "sslmode=disable", adminDatabase: "postgres", dropClause: " WITH (FORCE)",
 	}.create(t)
 }
@@ -44,8 +50,14 @@ func Postgres(t testing.TB) *Database {
 // MySQL returns an empty MariaDB database whose default character set is utf8mb4.
 func MySQL(t testing.TB) *Database {
 	t.Helper()
+	return MySQLAt(t, cmp.Or(os.Getenv("MILLRACE_TEST_MARIADB_PORT"), "23306"))
+}
+
+// MySQLAt is MySQL on a test's own server, which has the same login.
+func MySQLAt(t testing.TB, port string) *Database {
+	t.Helper()
 	return server{
-		scheme: "mysql", port: cmp.Or(os.Getenv("MILLRACE_TEST_MARIADB_PORT"), "23306"),
+		scheme: "mysql", port: port,
 		options: "sslMode=DISABLED", createClause: " CHARACTER SET utf8mb4",
 	}.create(t)
 }
