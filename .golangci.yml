@@ -12,6 +12,9 @@ linters:
     - rowserrcheck
     - unconvert
     - usestdlibvars
+  settings:
+    misspell:
+      ignore-rules: [mosquitto]
   exclusions:
     presets:
       - std-error-handling

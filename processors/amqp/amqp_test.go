@@ -201,6 +201,19 @@ func TestRefusedMessagesFailAloneAndNothingIsDoubled(t *testing.T) {
 	}
 }
 
+func TestQuorumQueue(t *testing.T) {
+	q := newQueue(t, client.Table{"x-queue-type": "quorum"})
+	r := q.publisher(nil)
+	for i := range 1200 {
+		r.Enqueue(strconv.Itoa(i))
+	}
+	r.Run().Want(flowfile.Success, 1200)
+	for i, output := range q.consumer(nil).Trigger().Restart().Want(flowfile.Success, 1200) {
+		output.WantContent(strconv.Itoa(i))
+	}
+	q.wantBodies("")
+}
+
 func TestFullQueueFails(t *testing.T) {
 	q := newQueue(t, client.Table{"x-max-length": 2, "x-overflow": "reject-publish"})
 	q.publisher(nil).Enqueue("1").Enqueue("2").Send("3").One(flowfile.Failure).WantContent("3").WantReason("rejected")

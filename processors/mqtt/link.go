@@ -57,7 +57,7 @@ func (g greeting) connect(ctx context.Context, broker *url.URL) (*link, error) {
 		return nil, err
 	}
 	l := &link{
-		codec: codec3{}, broker: broker, timeout: g.timeout(), conn: &patientConn{conn, g.timeout(), g.timeout()},
+		codec: codec3{}, broker: broker, timeout: g.timeout(), conn: &patientConn{Conn: conn, reading: g.timeout(), writing: g.timeout()},
 		inbox: make(chan packet, g.window), ponged: make(chan struct{}, 1),
 	}
 	if g.level == version5 {
@@ -157,13 +157,17 @@ func (l *link) ping() (number int64) {
 // catchUp waits until the broker has read all that was sent, or has sent something else, which its answer may be behind.
 func (l *link) catchUp(ctx context.Context) error {
 	const lookEvery = 10 * time.Millisecond
-	number, tick, late := l.ping(), time.Tick(lookEvery), time.After(l.timeout)
+	number, reads := l.ping(), l.conn.reads.Load()
+	tick, late := time.Tick(lookEvery), time.Tick(l.timeout)
 	for l.pongs.Load() < number && len(l.inbox) == 0 {
 		select {
 		case <-l.ponged:
 		case <-tick:
-		case <-late:
-			l.fail(errSilent)
+		case <-late: // a large message on a slow line is no silence
+			before := reads
+			if reads = l.conn.reads.Load(); reads == before {
+				l.fail(errSilent)
+			}
 		case <-l.life.Done():
 			return l.Err()
 		case <-ctx.Done():
@@ -186,10 +190,12 @@ func (l *link) Close() {
 type patientConn struct {
 	net.Conn
 	reading, writing time.Duration
+	reads            atomic.Int64
 }
 
 func (c *patientConn) Read(p []byte) (int, error) {
 	_ = c.SetReadDeadline(time.Now().Add(c.reading)) // what fails this fails the read
+	defer c.reads.Add(1)
 	return c.Conn.Read(p)
 }
 

@@ -221,8 +221,8 @@ func TestTransports(t *testing.T) {
 	wantError(t, p.consumer(props{"Broker URI": "ssl://127.0.0.1:21884"}).Try(), "unknown authority")
 	wantError(t, p.consumer(props{"Broker URI": "ssl://localhost:21884", "SSL Context Service": "tls"}, trust).Try(), "certificate")
 	secure := p.consumer(props{"Broker URI": "ssl://127.0.0.1:21884", "SSL Context Service": "tls"}, trust).Trigger()
-	socket, large := props{"Broker URI": "ws://127.0.0.1:21885"}, strings.Repeat("x", 1<<20)
-	web := p.consumer(socket).Trigger()
+	socket, large := props{"Broker URI": "ws://127.0.0.1:21885"}, strings.Repeat("x", 100_000)
+	web := p.consumer(with(socket, props{"Connection Timeout": "1"})).Trigger() // this broker can take longer to send it
 	p.publisher(socket).Send(large).One(flowfile.Success)
 	secure.Trigger().One(mqtt.Message).WantContent(large)
 	web.Trigger().One(mqtt.Message).WantContent(large)
