@@ -20,6 +20,7 @@ import (
 	"github.com/millrace/millrace/api/nifi"
 	v1 "github.com/millrace/millrace/api/v1"
 	"github.com/millrace/millrace/internal/engine"
+	"github.com/millrace/millrace/internal/gather"
 )
 
 // Options configures a Server. Login is always on.
@@ -62,8 +63,9 @@ func New(e *engine.Engine, options Options) (s *Server, err error) {
 		return nil, err
 	}
 	s = &Server{engine: e, options: options, hosts: knownHosts(options.Hosts), router: chi.NewRouter()}
+	cluster := gather.New(e)
 	login := auth.Options{Username: options.Username, Password: options.Password, TokenLifetime: options.TokenLifetime}
-	if s.trail, err = audit.Open(e); err != nil {
+	if s.trail, err = audit.Open(cluster); err != nil {
 		return nil, err
 	}
 	if s.accounts, s.generated, err = auth.Open(context.Background(), e, login); err != nil {
@@ -74,8 +76,8 @@ func New(e *engine.Engine, options Options) (s *Server, err error) {
 	s.routes = slices.Concat(
 		[]route.Route{{Method: http.MethodGet, Pattern: "/metrics", Role: route.Viewer, Handle: s.sendMetrics}},
 		s.accessRoutes(),
-		v1.Routes(s.draining, e, s.accounts, s.trail),
-		nifi.Routes(e),
+		v1.Routes(s.draining, cluster, s.accounts, s.trail),
+		nifi.Routes(cluster),
 	)
 	for _, r := range s.routes {
 		s.router.MethodFunc(r.Method, r.Pattern, s.handler(r))

@@ -35,23 +35,32 @@ type site struct {
 func newSite(t testing.TB, flowText string) *site {
 	s := openSite(t, t.TempDir(), Options{Password: adminPassword})
 	if flowText != "" {
-		doc, faults, err := flow.Read("test.yaml", []byte(flowText), flow.Options{})
-		must(t, err)
-		must(t, faults.Err())
-		_, err = s.engine.Edit(t.Context(), engine.Edit{}, func(current *flow.Document) error { *current = *doc; return nil })
-		must(t, err)
+		s.load(flowText)
 	}
 	return s
 }
 
+func (s *site) load(flowText string) {
+	doc, faults, err := flow.Read("test.yaml", []byte(flowText), flow.Options{})
+	must(s.t, err)
+	must(s.t, faults.Err())
+	_, err = s.engine.Edit(s.t.Context(), engine.Edit{}, func(current *flow.Document) error { *current = *doc; return nil })
+	must(s.t, err)
+}
+
 func openSite(t testing.TB, dir string, options Options) *site {
-	e, err := engine.Open(engine.Options{Repository: repository.Options{Dir: dir, NoSync: true}, Registry: engine.NewRegistry(processors.All()...)})
+	return serve(t, engine.Options{Repository: repository.Options{Dir: dir}}, options)
+}
+
+func serve(t testing.TB, core engine.Options, options Options) *site {
+	core.Repository.NoSync, core.Registry = true, engine.NewRegistry(processors.All()...)
+	e, err := engine.Open(core)
 	must(t, err)
 	e.SetMode(engine.Scheduled)
 	server, err := New(e, options)
 	must(t, err)
 	listening := httptest.NewServer(server)
-	s := &site{Server: server, t: t, url: listening.URL, dir: dir, stop: func() {
+	s := &site{Server: server, t: t, url: listening.URL, dir: core.Repository.Dir, stop: func() {
 		server.Drain()
 		listening.Close()
 		must(t, e.Close(context.Background()))

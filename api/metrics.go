@@ -122,6 +122,9 @@ func (s *Server) sendMetrics(w http.ResponseWriter, _ *http.Request) error {
 	x.queues(status)
 	x.runs(s.runs.read(s.engine), s.engine.OpenRuns())
 	x.resources(s.engine)
+	if s.engine.Clustered() {
+		x.cluster(s.engine, status)
+	}
 	_ = x.out.Flush() // the caller has gone
 	return nil
 }
@@ -203,4 +206,25 @@ func (x *exposition) resources(e *engine.Engine) {
 	x.sample(float64(heap[0].Value.Uint64()))
 	x.family("go_goroutines", "Goroutines that exist.")
 	x.sample(float64(runtime.NumGoroutine()))
+}
+
+// cluster is what this node sees. Like all metrics, it asks no other node.
+func (x *exposition) cluster(e *engine.Engine, status engine.Status) {
+	members, cutOff := e.Members()
+	var present, primary, balancing float64
+	for _, member := range members {
+		present, primary = present+oneIf(member.Present), primary+oneIf(member.Self && member.Primary)
+	}
+	for _, queue := range status.Connections {
+		balancing += float64(queue.Balancing)
+	}
+	gauge := func(name, help string, value float64) {
+		x.family("millrace_cluster_"+name, help)
+		x.sample(value)
+	}
+	gauge("connected", "Whether this node reaches NATS.", oneIf(cutOff == nil))
+	gauge("primary", "Whether this node is the primary.", primary)
+	gauge("nodes", "Nodes that belong to the cluster.", float64(len(members)))
+	gauge("nodes_present", "Nodes that are present, with this one.", present)
+	gauge("balancing_flowfiles", "FlowFiles on their way from this node to others.", balancing)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
+	"net/url"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -13,9 +14,14 @@ import (
 	"github.com/millrace/millrace/api/internal/audit"
 	"github.com/millrace/millrace/api/internal/route"
 	v1 "github.com/millrace/millrace/api/v1"
+	"github.com/millrace/millrace/internal/gather"
 )
 
-const longestAuditedText = 300
+const (
+	longestAuditedText = 300
+	// leftOutHeader names each node of a cluster that a reply does not cover.
+	leftOutHeader = "Nodes-Left-Out"
+)
 
 // handler adds to a route what all have: login, the role, errors and the audit trail.
 func (s *Server) handler(called route.Route) http.HandlerFunc {
@@ -25,6 +31,13 @@ func (s *Server) handler(called route.Route) http.HandlerFunc {
 		w := &statusWriter{ResponseWriter: plain}
 		entry := &audit.Entry{Address: s.clientAddress(r), Method: r.Method, Path: clip(r.URL.Path)}
 		ctx := audit.With(r.Context(), entry)
+		if s.engine.Clustered() {
+			ctx = gather.OnLeftOut(ctx, func(node gather.Node) {
+				if name := url.PathEscape(node.Name); !slices.Contains(w.Header().Values(leftOutHeader), name) {
+					w.Header().Add(leftOutHeader, name)
+				}
+			})
+		}
 		var err error
 		if called.Role != route.Anyone {
 			var caller route.Identity

@@ -92,6 +92,9 @@ func (c *call) listAssets(context flow.Entry) (object, error) {
 }
 
 func (c *call) storeAsset(context flow.Entry) (object, error) {
+	if c.engine.Clustered() {
+		return nil, conflict("a cluster does not copy assets between its nodes; put the file at the same path on each, and give the parameter that path")
+	}
 	name := c.r.Header.Get("Filename")
 	if !repository.IsAssetName(name) {
 		return nil, badRequest("the Filename header must be a file's name, of up to %d bytes, without a folder, a comma or a leading dot", repository.LongestAssetName)

@@ -11,6 +11,7 @@ import (
 	"github.com/millrace/millrace/api/internal/route"
 	"github.com/millrace/millrace/internal/engine"
 	"github.com/millrace/millrace/internal/flow"
+	"github.com/millrace/millrace/internal/gather"
 )
 
 // bulletinsShown is how many a component or group carries, as in NiFi.
@@ -29,10 +30,10 @@ func (s *server) addBulletinRoutes() {
 }
 
 // bulletinsOf returns the latest of a component, of all in a group or, for "", of the engine itself.
-func (c *call) bulletinsOf(id string) []engine.Bulletin {
+func (c *call) bulletinsOf(id string) []gather.Bulletin {
 	if c.bulletins == nil {
-		c.bulletins = map[string][]engine.Bulletin{}
-		for _, bulletin := range c.engine.Bulletins() {
+		c.bulletins = map[string][]gather.Bulletin{}
+		for _, bulletin := range c.cluster.Bulletins(c.r.Context()) {
 			c.bulletins[bulletin.SourceID] = append(c.bulletins[bulletin.SourceID], bulletin)
 			for group := range c.Index.Ancestry(c.Index.Parent(bulletin.SourceID)) {
 				c.bulletins[group.ID] = append(c.bulletins[group.ID], bulletin)
@@ -42,14 +43,14 @@ func (c *call) bulletinsOf(id string) []engine.Bulletin {
 	return latest(c.bulletins[id], bulletinsShown)
 }
 
-func latest(bulletins []engine.Bulletin, limit int) []engine.Bulletin {
+func latest(bulletins []gather.Bulletin, limit int) []gather.Bulletin {
 	return bulletins[max(0, len(bulletins)-limit):]
 }
 
-func (c *call) bulletinEntity(b engine.Bulletin) object {
+func (c *call) bulletinEntity(b gather.Bulletin) object {
 	common := object{
 		"id": b.ID, "groupId": optional(b.GroupID), "sourceId": optional(b.SourceID),
-		"timestamp": b.Time.Format(timeLayout), "timestampIso": b.Time.UTC().Format(isoLayout),
+		"timestamp": b.Time.Format(timeLayout), "timestampIso": b.Time.UTC().Format(isoLayout), "nodeAddress": optional(b.Node.HostPort()),
 	}
 	bulletin := object{
 		"category": "Log Message", "level": strings.Replace(b.Level.String(), "WARN", "WARNING", 1), "message": b.Message,
@@ -64,18 +65,18 @@ func (c *call) bulletinBoard() (object, error) {
 	if err := cmp.Or(afterErr, limitErr); err != nil {
 		return nil, err
 	}
-	bulletins := slices.DeleteFunc(c.engine.Bulletins(), func(b engine.Bulletin) bool { return b.ID <= after })
-	for name, field := range map[string]func(engine.Bulletin) string{
-		"sourceName": func(b engine.Bulletin) string { return b.SourceName },
-		"message":    func(b engine.Bulletin) string { return b.Message },
-		"sourceId":   func(b engine.Bulletin) string { return b.SourceID },
-		"groupId":    func(b engine.Bulletin) string { return b.GroupID },
+	bulletins := slices.DeleteFunc(c.cluster.Bulletins(c.r.Context()), func(b gather.Bulletin) bool { return b.ID <= after })
+	for name, field := range map[string]func(gather.Bulletin) string{
+		"sourceName": func(b gather.Bulletin) string { return b.SourceName },
+		"message":    func(b gather.Bulletin) string { return b.Message },
+		"sourceId":   func(b gather.Bulletin) string { return b.SourceID },
+		"groupId":    func(b gather.Bulletin) string { return b.GroupID },
 	} {
 		pattern, err := regexp.Compile(c.query(name))
 		if err != nil {
 			return nil, badRequest("%s: %w", name, err)
 		}
-		bulletins = slices.DeleteFunc(bulletins, func(b engine.Bulletin) bool { return !pattern.MatchString(field(b)) })
+		bulletins = slices.DeleteFunc(bulletins, func(b gather.Bulletin) bool { return !pattern.MatchString(field(b)) })
 	}
 	return object{"bulletinBoard": object{"bulletins": each(latest(bulletins, int(limit)), c.bulletinEntity), "generated": time.Now().Format(timeLayout)}}, nil
 }
@@ -95,7 +96,7 @@ func (c *call) postBulletin() (object, error) {
 	if level.UnmarshalText([]byte(name)) != nil || request.Bulletin.Message == "" {
 		return nil, badRequest("a bulletin needs a message, and a level of DEBUG, INFO, WARNING or ERROR")
 	}
-	return c.bulletinEntity(c.engine.PostBulletin(engine.Bulletin{Level: level, Message: request.Bulletin.Message})), nil
+	return c.bulletinEntity(c.cluster.Own(c.engine.PostBulletin(engine.Bulletin{Level: level, Message: request.Bulletin.Message}))), nil
 }
 
 // clearBulletins clears those up to the request's time, which NiFi calls fromTimestamp.
@@ -116,8 +117,6 @@ func (c *call) clearBulletins(entry flow.Entry) (object, error) {
 			sources[member.ID] = len(request.Components) == 0 || slices.Contains(request.Components, member.ID)
 		}
 	}
-	cleared := c.engine.ClearBulletins(func(b engine.Bulletin) bool {
-		return sources[b.SourceID] && b.Time.UnixMilli() <= request.Until.UnixMilli()
-	})
-	return object{"componentId": entry.ID, "bulletinsCleared": cleared, "bulletins": each(c.bulletinsOf(entry.ID), c.bulletinEntity)}, nil
+	cleared, err := c.cluster.ClearBulletins(c.r.Context(), sources, request.Until)
+	return object{"componentId": entry.ID, "bulletinsCleared": cleared, "bulletins": each(c.bulletinsOf(entry.ID), c.bulletinEntity)}, err
 }

@@ -23,7 +23,7 @@ func describeConnection(c *call, entry flow.Entry) (component ordered, entity ob
 		{"backPressureObjectThreshold", connection.BackPressureCount}, {"backPressureDataSizeThreshold", connection.BackPressureSize},
 		{"flowFileExpiration", connection.Expiration}, {"prioritizers", connection.Prioritizers},
 		{"loadBalanceStrategy", connection.LoadBalanceStrategy}, {"loadBalancePartitionAttribute", connection.PartitioningAttribute},
-		{"loadBalanceCompression", connection.LoadBalanceCompression},
+		{"loadBalanceCompression", connection.LoadBalanceCompression}, {"loadBalanceStatus", c.balanceStatus(connection)},
 		{"bends", bends}, {"labelIndex", connection.LabelIndex}, {"zIndex", connection.ZIndex},
 	}
 	if source.Kind == flow.KindProcessor {

@@ -20,6 +20,7 @@ import (
 	"github.com/millrace/millrace/api/internal/route"
 	"github.com/millrace/millrace/api/nifi"
 	"github.com/millrace/millrace/internal/engine"
+	"github.com/millrace/millrace/internal/gather"
 	"github.com/millrace/millrace/processors"
 	"github.com/millrace/millrace/repository"
 )
@@ -58,7 +59,7 @@ func (c *client) open() {
 	c.check(err)
 	c.engine.SetMode(engine.Scheduled)
 	router := chi.NewRouter()
-	c.routes = nifi.Routes(c.engine)
+	c.routes = nifi.Routes(gather.New(c.engine))
 	for _, called := range c.routes {
 		router.MethodFunc(called.Method, called.Pattern, func(w http.ResponseWriter, r *http.Request) {
 			r = r.WithContext(route.WithCaller(r.Context(), route.Identity{Name: c.role.String(), Role: c.role}))

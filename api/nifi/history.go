@@ -1,12 +1,11 @@
 package nifi
 
 import (
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/millrace/millrace/internal/engine"
 	"github.com/millrace/millrace/internal/flow"
+	"github.com/millrace/millrace/internal/gather"
 )
 
 type metric struct {
@@ -37,51 +36,62 @@ func metricsOf(k flow.Kind) []metric {
 }
 
 func (c *call) history(entry flow.Entry) (object, error) {
-	samples, metrics := c.engine.History(entry.ID), metricsOf(entry.Kind)
+	ids, metrics := []string{entry.ID}, metricsOf(entry.Kind)
 	if entry.Kind == flow.KindGroup {
-		samples = c.groupHistory(asGroup(entry))
+		for member := range asGroup(entry).All() {
+			ids = append(ids, member.ID)
+		}
 	}
-	return object{"canRead": true, "statusHistory": object{
-		"generated":        time.Now().Format(timeLayout),
-		"componentDetails": object{"Id": entry.ID, "Group Id": parentID(entry), "Name": entry.Title()},
-		"fieldDescriptors": each(metrics, func(m metric) object { return object{"field": m.field, "label": m.label, "formatter": m.formatter} }),
-		"aggregateSnapshots": each(samples, func(sample engine.Sample) object {
+	snapshots := func(series ...[]engine.Sample) lazy {
+		return each(gather.SumSamples(series...), func(sample engine.Sample) object {
 			values := object{}
 			for _, m := range metrics {
 				values[m.field] = m.value(sample)
 			}
 			return object{"timestamp": sample.Start.UnixMilli(), "statusMetrics": values}
-		}),
-	}}, nil
+		})
+	}
+	var all [][]engine.Sample
+	var nodes []object
+	for _, part := range c.cluster.History(c.r.Context(), ids...) {
+		samples := part.Result[entry.ID]
+		if entry.Kind == flow.KindGroup {
+			samples = groupHistory(asGroup(entry), part.Result)
+		}
+		all, nodes = append(all, samples), append(nodes, nodeIdentity(part.Node).with(object{"statusSnapshots": snapshots(samples)}))
+	}
+	history := object{
+		"generated":          time.Now().Format(timeLayout),
+		"componentDetails":   object{"Id": entry.ID, "Group Id": parentID(entry), "Name": entry.Title()},
+		"fieldDescriptors":   each(metrics, func(m metric) object { return object{"field": m.field, "label": m.label, "formatter": m.formatter} }),
+		"aggregateSnapshots": snapshots(all...),
+	}
+	if c.engine.Clustered() {
+		history["nodeSnapshots"] = nodes
+	}
+	return object{"canRead": true, "statusHistory": history}, nil
 }
 
-// groupHistory sums the minutes of all in a group. A queue keeps its depth through the minutes in which it is idle,
-// so depths are summed as changes.
-func (c *call) groupHistory(g *flow.Group) (samples []engine.Sample) {
-	minutes := map[int64]engine.Sample{}
+// groupHistory sums the minutes of all in a group.
+func groupHistory(g *flow.Group, histories gather.Histories) []engine.Sample {
+	var series [][]engine.Sample
 	for entry := range g.All() {
-		var last engine.Sample
-		for _, sample := range c.engine.History(entry.ID) {
-			sum := minutes[sample.Start.Unix()]
-			sum.Start = sample.Start
+		var shares []engine.Sample
+		for _, sample := range histories[entry.ID] {
+			share := engine.Sample{Start: sample.Start}
 			switch {
 			case entry.Kind == flow.KindConnection:
-				sum.Queued, sum.QueuedBytes = sum.Queued+sample.Queued-last.Queued, sum.QueuedBytes+sample.QueuedBytes-last.QueuedBytes
+				share.Queued, share.QueuedBytes = sample.Queued, sample.QueuedBytes
 			case entry.Kind == flow.KindProcessor:
-				sum.Add(engine.Totals{Read: sample.Read, Written: sample.Written, Tasks: sample.Tasks, Busy: sample.Busy})
+				share.Totals = engine.Totals{Read: sample.Read, Written: sample.Written, Tasks: sample.Tasks, Busy: sample.Busy}
 			case entry.Kind == flow.KindInputPort && entry.Parent == g:
-				sum.Add(engine.Totals{In: sample.In, BytesIn: sample.BytesIn})
+				share.Totals = engine.Totals{In: sample.In, BytesIn: sample.BytesIn}
 			case entry.Kind == flow.KindOutputPort && entry.Parent == g:
-				sum.Add(engine.Totals{Out: sample.Out, BytesOut: sample.BytesOut})
+				share.Totals = engine.Totals{Out: sample.Out, BytesOut: sample.BytesOut}
 			}
-			minutes[sample.Start.Unix()], last = sum, sample
+			shares = append(shares, share)
 		}
+		series = append(series, shares)
 	}
-	var last engine.Sample
-	for _, minute := range slices.Sorted(maps.Keys(minutes)) {
-		sum := minutes[minute]
-		sum.Queued, sum.QueuedBytes = sum.Queued+last.Queued, sum.QueuedBytes+last.QueuedBytes
-		samples, last = append(samples, sum), sum
-	}
-	return samples
+	return gather.SumSamples(series...)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/millrace/millrace/flowfile"
 	"github.com/millrace/millrace/internal/engine"
 	"github.com/millrace/millrace/internal/flow"
+	"github.com/millrace/millrace/internal/gather"
 )
 
 // Prefix begins the pattern of every route.
@@ -20,6 +21,8 @@ const Prefix = "/nifi-api"
 
 type server struct {
 	engine   *engine.Engine
+	cluster  *gather.Cluster
+	logs     eventLogs
 	started  time.Time
 	routes   []route.Route
 	requests requests
@@ -29,8 +32,10 @@ type server struct {
 }
 
 // Routes returns the API of an engine. The caller logs users in and enforces each route's role.
-func Routes(e *engine.Engine) []route.Route {
-	s := &server{engine: e, started: time.Now()}
+func Routes(cluster *gather.Cluster) []route.Route {
+	s := &server{engine: cluster.Engine(), cluster: cluster, started: time.Now()}
+	s.logs = s.openEventLogs()
+	s.requests.everywhere = gather.NewSurvey(cluster, "nifi-request", gather.Search, s.requests.find)
 	s.addComponentRoutes()
 	s.addRunStatusRoutes()
 	s.addStatusRoutes()
@@ -44,6 +49,7 @@ func Routes(e *engine.Engine) []route.Route {
 	s.addProvenanceRoutes()
 	s.addTransferRoutes()
 	s.addSystemRoutes()
+	s.addClusterRoutes()
 	return s.routes
 }
 

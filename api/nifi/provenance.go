@@ -1,19 +1,20 @@
 package nifi
 
 import (
-	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
 	"time"
 
 	"github.com/millrace/millrace/api/internal/route"
-	"github.com/millrace/millrace/flowfile"
+	"github.com/millrace/millrace/internal/engine"
 	"github.com/millrace/millrace/internal/flow"
-	"github.com/millrace/millrace/repository"
 )
 
 const mostEvents = 1000
+
+var errNoEvent = fmt.Errorf("there is no provenance event with that id; it may have aged out: %w", engine.ErrNotFound)
 
 func (s *server) addProvenanceRoutes() {
 	s.add(route.Viewer, "GET /provenance/search-options", func(*call) (object, error) {
@@ -37,8 +38,8 @@ func (s *server) addProvenanceRoutes() {
 		if err != nil {
 			return nil, err
 		}
-		events, err := c.events(repository.Query{Component: entry.ID, Limit: int(min(max(limit, 1), mostEvents))})
-		return object{"latestProvenanceEvents": object{"componentId": entry.ID, "provenanceEvents": c.describeEvents(events, true)}}, err
+		page, err := c.events(eventQuery{Component: entry.ID, Search: searchRequest{Limit: int(min(max(limit, 1), mostEvents))}, Attributes: true})
+		return object{"latestProvenanceEvents": object{"componentId": entry.ID, "provenanceEvents": c.describeEvents(page.Events, true)}}, err
 	})
 	for _, side := range []string{"input", "output"} {
 		s.add(route.Operator, "GET /provenance-events/{event}/content/"+side, func(c *call) (object, error) { return c.eventContent(side) })
@@ -46,44 +47,18 @@ func (s *server) addProvenanceRoutes() {
 	s.add(route.Operator, "POST /provenance-events/replays", (*call).replay)
 }
 
-func (c *call) events(query repository.Query) ([]repository.Event, error) {
-	return c.engine.Provenance().Search(c.r.Context(), query)
+func (c *call) describeEvents(events []event, full bool) lazy {
+	return each(events, func(event event) object { return c.describeEvent(event, full) })
 }
 
-func (c *call) event(text string) (repository.Event, error) {
-	id, err := strconv.ParseUint(text, 10, 64)
-	if err != nil {
-		return repository.Event{}, badRequest("an event's id is a whole number, not %q", text)
-	}
-	var found []repository.Event
-	if id > 0 {
-		found, err = c.events(repository.Query{ID: id, Limit: 1})
-	}
-	if len(found) == 0 {
-		return repository.Event{}, cmp.Or(err, notFound("there is no provenance event %d; it may have aged out", id))
-	}
-	return found[0], nil
-}
-
-func (c *call) uuids(ids []uint64) (uuids []string) {
-	for _, id := range ids {
-		uuids = append(uuids, c.engine.Repository().UUID(id))
-	}
-	return uuids
-}
-
-func (c *call) describeEvents(events []repository.Event, full bool) lazy {
-	return each(events, func(event repository.Event) object { return c.describeEvent(event, full) })
-}
-
-func (c *call) describeEvent(event repository.Event, full bool) object {
-	at, source, uuid := time.UnixMilli(event.Time), c.entry(event.Component), c.engine.Repository().UUID(event.File.ID)
+func (c *call) describeEvent(event event, full bool) object {
+	at, source, uuid := time.UnixMilli(event.Time), c.entry(event.Component), event.UUID
 	described := object{
 		"id": strconv.FormatUint(event.ID, 10), "eventId": event.ID, "eventType": event.Type, "flowFileUuid": uuid,
 		"eventTime": at.Format(timestampLayout), "eventTimestamp": at.UTC().Format(isoLayout),
 		"fileSize": sizeText(event.Size), "fileSizeBytes": event.Size,
 		"componentId": event.Component, "componentName": optional(source.Name), "groupId": parentID(source),
-	}
+	}.with(whereabouts(event.node))
 	if processor, ok := source.Component.(*flow.Processor); ok {
 		described["componentType"] = flow.ShortType(processor.Type)
 	}
@@ -91,17 +66,17 @@ func (c *call) describeEvent(event repository.Event, full bool) object {
 		return described
 	}
 	described.with(object{
-		"eventDuration": event.Duration, "lineageDuration": event.Time - event.File.Lineage, "attributes": c.attributeChanges(event),
-		"parentUuids": c.uuids(event.Parents), "childUuids": []string{}, "relationship": optional(event.Relationship),
+		"eventDuration": event.Duration, "lineageDuration": event.Time - event.Lineage, "attributes": event.attributeChanges(),
+		"parentUuids": event.Parents, "childUuids": []string{}, "relationship": optional(event.Relationship),
 		"details": optional(flow.MaskURL(event.Detail)), "transitUri": optional(flow.MaskURL(event.URI)), "sourceConnectionIdentifier": optional(event.Queue),
-		"inputContentAvailable": event.Input != nil, "outputContentAvailable": event.HasContent,
+		"inputContentAvailable": event.HasInput, "outputContentAvailable": event.HasContent,
 		"outputContentClaimFileSizeBytes": event.Size, "outputContentClaimFileSize": sizeText(event.Size),
 	})
 	if len(event.Parents) > 0 {
 		described["childUuids"] = []string{uuid}
 	}
 	// A FlowFile that failed is kept with its run, whatever its size.
-	kept := event.Input != nil || event.File.Trail != nil && len(event.File.Trail.Failures) > 0
+	kept := event.HasInput || event.Failed
 	switch {
 	case c.entry(event.Queue).Kind != flow.KindConnection:
 		return described.with(object{"replayAvailable": false, "replayExplanation": "The FlowFile did not come from a connection that still exists."})
@@ -112,11 +87,8 @@ func (c *call) describeEvent(event repository.Event, full bool) object {
 }
 
 // attributeChanges has the previous values only where the event kept its input.
-func (c *call) attributeChanges(event repository.Event) lazy {
-	now, before := route.ShownAttributes(c.engine.Attributes(&event.File)), map[string]string{}
-	if event.Input != nil {
-		before = route.ShownAttributes(c.engine.Attributes(event.Input))
-	}
+func (e event) attributeChanges() lazy {
+	now, before := e.Attributes, e.Before
 	names := slices.AppendSeq(slices.Collect(maps.Keys(now)), maps.Keys(before))
 	slices.Sort(names)
 	return each(slices.Compact(names), func(name string) object {
@@ -132,24 +104,18 @@ func (c *call) attributeChanges(event repository.Event) lazy {
 }
 
 func (c *call) eventContent(side string) (object, error) {
-	event, err := c.event(c.r.PathValue("event"))
+	node, id, err := c.locateEvent(c.r.PathValue("event"))
 	if err != nil {
 		return nil, err
 	}
-	data := event.Input
-	if side == "output" {
-		if data = nil; event.HasContent {
-			data = &event.File
-		}
-	}
-	if data == nil {
-		return nil, notFound("the %s content was not kept with event %d", side, event.ID)
-	}
-	content, err := c.engine.Repository().Open(data.Content)
+	found, err := c.logs.content.Of(c.r.Context(), node, contentQuery{id, side})
 	if err != nil {
 		return nil, err
 	}
-	return c.download(cmp.Or(c.engine.Attributes(data)[flowfile.Filename], side), content)
+	if found.Name == "" {
+		return nil, notFound("the %s content was not kept with event %s", side, c.r.PathValue("event"))
+	}
+	return c.download(found.Name, c.cluster.Borrow(c.r.Context(), found.Content))
 }
 
 func (c *call) replay() (object, error) {
@@ -159,18 +125,17 @@ func (c *call) replay() (object, error) {
 	if err := route.Decode(c.r, &request); err != nil {
 		return nil, err
 	}
-	event, err := c.event(string(request.Event))
+	node, id, err := c.locateEvent(string(request.Event))
 	if err != nil {
 		return nil, err
 	}
-	uuid, run, err := c.engine.Replay(c.r.Context(), event)
+	again, err := c.logs.replay.Of(c.r.Context(), node, id)
 	if err != nil {
 		return nil, err
 	}
-	id, _ := c.engine.Repository().ParseUUID(uuid)
-	found, err := c.events(repository.Query{Files: []uint64{id}, Type: "REPLAY", Limit: 1})
-	reply := object{"runId": run}
-	if len(found) > 0 {
+	page, err := c.eventsOn(node, eventQuery{Files: []string{again.UUID}, Type: "REPLAY", Search: searchRequest{Limit: 1}, Attributes: true})
+	reply := object{"runId": again.Run}
+	if found := page.Events; len(found) > 0 {
 		reply["provenanceEvent"] = c.describeEvent(found[0], true)
 		c.created(c.uri("/provenance-events/" + strconv.FormatUint(found[0].ID, 10)))
 	}

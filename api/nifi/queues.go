@@ -8,8 +8,8 @@ import (
 
 	"github.com/millrace/millrace/api/internal/route"
 	"github.com/millrace/millrace/flowfile"
-	"github.com/millrace/millrace/internal/engine"
 	"github.com/millrace/millrace/internal/flow"
+	"github.com/millrace/millrace/internal/gather"
 )
 
 // mostListed is how many FlowFiles a listing holds, as in NiFi.
@@ -28,14 +28,14 @@ func (s *server) addQueueRoutes() {
 	})
 	s.addRequestRoutes(route.Operator, emptyAll, "dropRequest")
 	s.addFor(flow.KindConnection, route.Viewer, "GET "+queue+"/flowfiles/{uuid}", func(c *call, entry flow.Entry) (object, error) {
-		file, content, err := c.engine.OpenQueued(entry.ID, c.r.PathValue("uuid"), 0)
+		file, content, err := c.openQueued(entry)
 		if err != nil {
 			return nil, err
 		}
 		return object{"flowFile": c.summary(entry, file).with(object{"attributes": texts(route.ShownAttributes(file.Attributes))})}, content.Close()
 	})
 	s.addFor(flow.KindConnection, route.Operator, "GET "+queue+"/flowfiles/{uuid}/content", func(c *call, entry flow.Entry) (object, error) {
-		file, content, err := c.engine.OpenQueued(entry.ID, c.r.PathValue("uuid"), 0)
+		file, content, err := c.openQueued(entry)
 		if err != nil {
 			return nil, err
 		}
@@ -43,18 +43,22 @@ func (s *server) addQueueRoutes() {
 	})
 }
 
+func (c *call) openQueued(queue flow.Entry) (gather.FlowFile, io.ReadSeekCloser, error) {
+	return c.cluster.OpenQueued(c.r.Context(), queue.ID, c.r.PathValue("uuid"), c.query("clusterNodeId"), 0)
+}
+
 func (c *call) download(name string, content io.ReadSeekCloser) (object, error) {
 	route.Download(c.w, c.r, name, content)
 	return nil, nil
 }
 
-func (c *call) summary(queue flow.Entry, file engine.FlowFile) object {
+func (c *call) summary(queue flow.Entry, file gather.FlowFile) object {
 	return object{
 		"uri": c.uri("/flowfile-queues/" + queue.ID + "/flowfiles/" + file.UUID), "uuid": file.UUID, "position": file.Position, "size": file.Size,
 		"filename": file.Attributes[flowfile.Filename], "mimeType": optional(file.Attributes[flowfile.MIMEType]),
 		"queuedDuration": time.Since(file.Since).Milliseconds(), "lineageDuration": time.Since(file.LineageStart).Milliseconds(),
 		"penalized": !file.PenaltyEnds.IsZero(), "penaltyExpiresIn": max(0, time.Until(file.PenaltyEnds).Milliseconds()),
-	}
+	}.with(whereabouts(file.Node))
 }
 
 func finishedQueueRequest(id, uri string) object {
@@ -66,7 +70,7 @@ func finishedQueueRequest(id, uri string) object {
 }
 
 func (c *call) listQueue(entry flow.Entry) (object, error) {
-	files, total, err := c.engine.ListQueue(entry.ID, 0, mostListed)
+	files, total, err := c.cluster.ListFronts(c.r.Context(), entry.ID, mostListed)
 	if err != nil {
 		return nil, err
 	}
@@ -76,20 +80,21 @@ func (c *call) listQueue(entry flow.Entry) (object, error) {
 		return finishedQueueRequest(id, uri).with(object{
 			"maxResults": mostListed, "queueSize": object{"objectCount": total, "byteCount": status.Connections[entry.ID].QueuedBytes},
 			"sourceRunning": status.Nodes[connection.Source].Running, "destinationRunning": status.Nodes[connection.Destination].Running,
-			"flowFileSummaries": each(files, func(file engine.FlowFile) object { return c.summary(entry, file) }),
+			"flowFileSummaries": each(files, func(file gather.FlowFile) object { return c.summary(entry, file) }),
 		})
 	}), nil
 }
 
 func (c *call) empty(path string, queues ...flow.Entry) (object, error) {
-	var dropped, droppedBytes, left, leftBytes int64
+	var ids []string
 	for _, queue := range queues {
-		count, bytes, err := c.engine.EmptyQueue(c.r.Context(), queue.ID, c.caller().Name)
-		if err != nil {
-			return nil, err
-		}
-		dropped, droppedBytes = dropped+int64(count), droppedBytes+bytes
+		ids = append(ids, queue.ID)
 	}
+	dropped, err := c.cluster.EmptyQueues(c.r.Context(), ids, c.caller().Name)
+	if err != nil {
+		return nil, err
+	}
+	var left, leftBytes int64
 	for _, queue := range queues {
 		status := c.status().Connections[queue.ID]
 		left, leftBytes = left+int64(status.Queued), leftBytes+status.QueuedBytes
@@ -99,7 +104,7 @@ func (c *call) empty(path string, queues ...flow.Entry) (object, error) {
 	}
 	c.code = http.StatusAccepted
 	return c.finished(path, "dropRequest", func(id, uri string) object {
-		return finishedQueueRequest(id, uri).with(amount("dropped", dropped, droppedBytes)).with(amount("current", left, leftBytes)).
-			with(amount("original", dropped+left, droppedBytes+leftBytes))
+		return finishedQueueRequest(id, uri).with(amount("dropped", dropped.Count, dropped.Bytes)).with(amount("current", left, leftBytes)).
+			with(amount("original", dropped.Count+left, dropped.Bytes+leftBytes))
 	}), nil
 }

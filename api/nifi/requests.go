@@ -1,12 +1,14 @@
 package nifi
 
 import (
+	"context"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/millrace/millrace/api/internal/route"
 	"github.com/millrace/millrace/internal/flow"
+	"github.com/millrace/millrace/internal/gather"
 )
 
 // What NiFi does in the background is finished here before the reply. The reply is kept for clients that poll.
@@ -25,6 +27,13 @@ type requests struct {
 	sync.Mutex
 	kept  []keptRequest // oldest first
 	bytes int
+	// everywhere finds a request that a load balancer gave to another node.
+	everywhere gather.Survey[requestQuery, []byte]
+}
+
+type requestQuery struct {
+	ID, Owner string
+	Delete    bool
 }
 
 // finished keeps and returns the reply to a request. Describe is given its id and address.
@@ -46,20 +55,32 @@ func (c *call) finished(path, key string, describe func(id, uri string) object) 
 func (s *server) addRequestRoutes(role route.Role, path, key string) {
 	for _, method := range []string{"GET", "DELETE"} {
 		s.add(role, method+" "+path+"/{request}", func(c *call) (object, error) {
-			id, r := c.r.PathValue("request"), &s.requests
-			r.Lock()
-			defer r.Unlock()
-			at := slices.IndexFunc(r.kept, func(kept keptRequest) bool { return kept.id == id && kept.owner == c.caller().Name })
-			if at < 0 {
-				return nil, notFound("there is no request %q; it may have expired", id)
+			ctx, query := c.r.Context(), requestQuery{c.r.PathValue("request"), c.caller().Name, method == "DELETE"}
+			if reply, _ := s.requests.find(ctx, query); reply != nil { // it cannot fail
+				return object{key: encoded(reply)}, nil
 			}
-			reply := r.kept[at].reply
-			if method == "DELETE" {
-				r.kept, r.bytes = slices.Delete(r.kept, at, at+1), r.bytes-len(reply)
+			for _, part := range s.requests.everywhere.All(ctx, query) {
+				if part.Result != nil {
+					return object{key: encoded(part.Result)}, nil
+				}
 			}
-			return object{key: reply}, nil
+			return nil, notFound("there is no request %q; it may have expired", query.ID)
 		})
 	}
+}
+
+func (r *requests) find(_ context.Context, query requestQuery) ([]byte, error) {
+	r.Lock()
+	defer r.Unlock()
+	at := slices.IndexFunc(r.kept, func(kept keptRequest) bool { return kept.id == query.ID && kept.owner == query.Owner })
+	if at < 0 {
+		return nil, nil
+	}
+	reply := r.kept[at].reply
+	if query.Delete {
+		r.kept, r.bytes = slices.Delete(r.kept, at, at+1), r.bytes-len(reply)
+	}
+	return reply, nil
 }
 
 func completedRequest(id, uri string) object {

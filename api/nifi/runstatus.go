@@ -1,6 +1,7 @@
 package nifi
 
 import (
+	"fmt"
 	"log/slog"
 	"maps"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"github.com/millrace/millrace/api/internal/route"
 	"github.com/millrace/millrace/internal/engine"
 	"github.com/millrace/millrace/internal/flow"
+	"github.com/millrace/millrace/internal/gather"
 )
 
 // States that the API has beyond the flow's.
@@ -30,8 +32,8 @@ func (s *server) addRunStatusRoutes() {
 		if *entry.State() == flow.Running {
 			return nil, conflict("%s must be stopped before it is terminated", title(entry))
 		}
-		c.engine.Terminate(entry.ID)
-		return c.entity(entry), nil
+		err := c.cluster.Terminate(c.r.Context(), entry.ID)
+		return c.entity(entry), err
 	})
 }
 
@@ -52,14 +54,23 @@ func (c *call) requireStopped(entry flow.Entry) error {
 		return conflict("%s is running; stop it first", title(entry))
 	case entry.Kind == flow.KindProcessor && c.working(entry.ID):
 		return conflict("%s is still finishing its work; wait, or terminate it", title(entry))
+	case entry.Kind == flow.KindProcessor:
+		for _, node := range c.status().Missing {
+			if node.Present {
+				return fmt.Errorf("%w: the node %q does not say whether %s has stopped", engine.ErrUnreachable, node.Name, title(entry))
+			}
+		}
 	}
 	return nil
 }
 
 // working does not count the moment that a processor takes to let go of its resources.
 func (c *call) working(id string) bool {
-	node := c.status().Nodes[id]
-	return node.Tasks > 1 || node.Tasks == 1 && !node.Changing
+	busy := func(node engine.NodeStatus) bool { return node.Tasks > 1 || node.Tasks == 1 && !node.Changing }
+	if parts := c.status().Parts; len(parts) > 0 {
+		return slices.ContainsFunc(parts, func(part gather.Reply[gather.Report]) bool { return busy(part.Result.Nodes[id]) })
+	}
+	return busy(c.status().Nodes[id])
 }
 
 func (d *draft) patchState(entry flow.Entry, p patch) error {
@@ -115,7 +126,7 @@ func (c *call) setRunStatus(entry flow.Entry) (object, error) {
 		if *entry.State() == flow.Running {
 			return d.requireStopped(entry)
 		}
-		_, err := c.engine.RunOnce(entry.ID)
+		_, err := c.cluster.RunOnce(c.r.Context(), entry.ID)
 		return err
 	})
 	if err != nil {

@@ -49,6 +49,14 @@ type searchRequest struct {
 	Largest   string                `json:"maximumFileSize,omitempty"`
 	Limit     int                   `json:"maxResults,omitempty"`
 	Summarize bool                  `json:"summarize"`
+	Node      string                `json:"clusterNodeId,omitempty"`
+}
+
+func (r searchRequest) limit() int {
+	if r.Limit > 0 {
+		return min(r.Limit, mostEvents)
+	}
+	return mostEvents
 }
 
 func (c *call) searchProvenance() (object, error) {
@@ -61,21 +69,21 @@ func (c *call) searchProvenance() (object, error) {
 		return nil, err
 	}
 	request := body.Provenance.Request
-	query, err := c.buildQuery(request)
+	if _, err := c.buildQuery(request); err != nil { // another node's refusal would lose its status
+		return nil, err
+	}
+	page, err := c.events(eventQuery{Search: request, Attributes: !request.Summarize})
 	if err != nil {
 		return nil, err
 	}
-	events, err := c.events(query)
-	if err != nil {
-		return nil, err
-	}
+	events := page.Events
 	now, total := time.Now(), countText(int64(len(events)))
-	if len(events) == query.Limit {
+	if len(events) == request.limit() {
 		total += "+"
 	}
 	results := object{"provenanceEvents": c.describeEvents(events, !request.Summarize), "total": total, "totalCount": len(events), "generated": now.Format(timeLayout)}
-	if oldest := c.engine.Provenance().Oldest(); oldest != 0 {
-		results["oldestEvent"] = time.UnixMilli(oldest).Format(dateLayout)
+	if page.Oldest != 0 {
+		results["oldestEvent"] = time.UnixMilli(page.Oldest).Format(dateLayout)
 	}
 	return c.finished("/provenance", "provenance", func(id, uri string) object {
 		c.created(uri)
@@ -91,19 +99,16 @@ func finishedSearch(id, uri string) object {
 	}
 }
 
-func (c *call) buildQuery(request searchRequest) (query repository.Query, err error) {
+func (s *server) buildQuery(request searchRequest) (query repository.Query, err error) {
 	from, fromErr := parseDate("startDate", request.Start)
 	to, toErr := parseDate("endDate", request.End)
 	smallest, smallestErr := parseSize("minimumFileSize", request.Smallest, 0)
 	largest, largestErr := parseSize("maximumFileSize", request.Largest, math.MaxInt64)
-	query = repository.Query{From: from, To: to, Limit: mostEvents}
-	if request.Limit > 0 {
-		query.Limit = min(request.Limit, mostEvents)
-	}
+	query = repository.Query{From: from, To: to, Limit: request.limit()}
 	var tests []func(*repository.Event) bool
 	for name, term := range request.Terms {
 		if term.Value != "" {
-			tests = append(tests, c.addTerm(&query, name, term))
+			tests = append(tests, s.addTerm(&query, name, term))
 		}
 	}
 	query.Match = func(event *repository.Event) bool {
@@ -114,7 +119,7 @@ func (c *call) buildQuery(request searchRequest) (query repository.Query, err er
 }
 
 // addTerm narrows a query where it can, and returns the term's test. A * in a value stands for any text.
-func (c *call) addTerm(query *repository.Query, name string, term searchTerm) func(*repository.Event) bool {
+func (s *server) addTerm(query *repository.Query, name string, term searchTerm) func(*repository.Event) bool {
 	for _, field := range searchFields() {
 		if name == field.id {
 			name = field.name
@@ -128,7 +133,7 @@ func (c *call) addTerm(query *repository.Query, name string, term searchTerm) fu
 	// A FlowFile's uuid is worked out from its number, and so is not in the stored text.
 	switch {
 	case name == flowfile.UUID && exact:
-		id, _ := c.engine.Repository().ParseUUID(term.Value)
+		id, _ := s.engine.Repository().ParseUUID(term.Value)
 		query.Files = []uint64{id}
 		return func(*repository.Event) bool { return true }
 	case name == "processorId" && exact:
@@ -137,17 +142,17 @@ func (c *call) addTerm(query *repository.Query, name string, term searchTerm) fu
 		query.Texts = append(query.Texts, parts...)
 	}
 	return func(event *repository.Event) bool {
-		value, has := c.eventField(event, name)
+		value, has := s.eventField(event, name)
 		return (has && matchesParts(flow.MaskURL(value), parts)) != term.Inverse // or a search could spell out a password
 	}
 }
 
-func (c *call) eventField(event *repository.Event, name string) (string, bool) {
+func (s *server) eventField(event *repository.Event, name string) (string, bool) {
 	switch name {
 	case "eventType":
 		return event.Type, true
 	case flowfile.UUID:
-		return c.engine.Repository().UUID(event.File.ID), true
+		return s.engine.Repository().UUID(event.File.ID), true
 	case "processorId":
 		return event.Component, true
 	case "relationship":

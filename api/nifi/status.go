@@ -15,11 +15,13 @@ func (s *server) addStatusRoutes() {
 		flow.KindProcessor: "processorStatus", flow.KindConnection: "connectionStatus", flow.KindInputPort: "portStatus", flow.KindOutputPort: "portStatus",
 	} {
 		s.addFor(k, route.Viewer, "GET /flow"+kindOf(k).path+"/{id}/status", func(c *call, entry flow.Entry) (object, error) {
-			return object{key: c.componentStatus(entry), "canRead": true}, nil
+			status, err := c.byNode("statusSnapshot", func(c *call) ordered { return c.componentStatus(entry) })
+			return object{key: status, "canRead": true}, err
 		})
 	}
 	s.addFor(flow.KindGroup, route.Viewer, "GET /flow/process-groups/{id}/status", func(c *call, entry flow.Entry) (object, error) {
-		return object{"processGroupStatus": c.groupStatus(asGroup(entry), true, c.flag("recursive", false)), "canRead": true}, nil
+		status, err := c.byNode("statusSnapshot", func(c *call) ordered { return c.groupStatus(asGroup(entry), true, c.flag("recursive", false)) })
+		return object{"processGroupStatus": status, "canRead": true}, err
 	})
 	s.add(route.Viewer, "GET /flow/status", func(c *call) (object, error) {
 		t := c.tally(c.Doc.Root)
@@ -139,11 +141,12 @@ func (c *call) snapshotOf(entry flow.Entry) ordered {
 	if connection, ok := entry.Component.(*flow.Connection); ok {
 		queue := c.status().Connections[entry.ID]
 		sizeLimit, _ := units.ParseDataSize(connection.BackPressureSize) // flow.Check has seen it
+		count, bytes := c.deepest(entry.ID)
 		return traffic(entry.ID, connectionName(connection), queue.Recent, member{"groupId", entry.Parent.ID},
 			member{"sourceId", connection.Source}, member{"sourceName", c.entry(connection.Source).Title()},
 			member{"destinationId", connection.Destination}, member{"destinationName", c.entry(connection.Destination).Title()},
-			member{"percentUseCount", percent(int64(queue.Queued-queue.Held), connection.BackPressureCount)},
-			member{"percentUseBytes", percent(queue.QueuedBytes, sizeLimit)}, member{"predictions", prediction(queue, connection, sizeLimit)},
+			member{"percentUseCount", percent(count, connection.BackPressureCount)}, member{"loadBalanceStatus", c.balanceStatus(connection)},
+			member{"percentUseBytes", percent(bytes, sizeLimit)}, member{"predictions", prediction(queue, connection, sizeLimit)},
 		).withQueued(int64(queue.Queued), queue.QueuedBytes)
 	}
 	recent := c.status().Nodes[entry.ID].Recent
@@ -155,6 +158,32 @@ func (c *call) snapshotOf(entry flow.Entry) ordered {
 			member{"tasksDurationNanos", int64(recent.Busy)}, member{"tasksDuration", durationText(recent.Busy)})
 	}
 	return snapshot
+}
+
+// deepest is the most that any node has in a queue, since back pressure applies to each by itself.
+func (c *call) deepest(id string) (count, bytes int64) {
+	note := func(queue engine.ConnectionStatus) {
+		count, bytes = max(count, int64(queue.Queued-queue.Held)), max(bytes, queue.QueuedBytes)
+	}
+	if len(c.status().Parts) == 0 {
+		note(c.status().Connections[id])
+	}
+	for _, part := range c.status().Parts {
+		note(part.Result.Connections[id])
+	}
+	return count, bytes
+}
+
+func (c *call) balanceStatus(connection *flow.Connection) any {
+	switch {
+	case !c.engine.Clustered():
+		return nil
+	case connection.LoadBalanceStrategy == "DO_NOT_LOAD_BALANCE":
+		return "LOAD_BALANCE_NOT_CONFIGURED"
+	case c.status().Connections[connection.ID].Balancing > 0:
+		return "LOAD_BALANCE_ACTIVE"
+	}
+	return "LOAD_BALANCE_INACTIVE"
 }
 
 // prediction puts the time until back pressure under the limit that the queue is nearer to. NiFi's -1 means never.
@@ -184,8 +213,8 @@ func (c *call) componentStatus(entry flow.Entry) ordered {
 	return status
 }
 
-func (c *call) groupStatus(g *flow.Group, members, recursive bool) object {
-	return object{"id": g.ID, "name": g.Name, "statsLastRefreshed": c.statusTime(), "aggregateSnapshot": c.groupSnapshot(g, members, recursive)}
+func (c *call) groupStatus(g *flow.Group, members, recursive bool) ordered {
+	return ordered{{"id", g.ID}, {"name", g.Name}, {"statsLastRefreshed", c.statusTime()}, {"aggregateSnapshot", c.groupSnapshot(g, members, recursive)}}
 }
 
 func (c *call) groupSnapshot(g *flow.Group, members, recursive bool) ordered {

@@ -10,6 +10,7 @@ import (
 	"github.com/millrace/millrace/api/internal/route"
 	"github.com/millrace/millrace/internal/asset"
 	"github.com/millrace/millrace/internal/flow"
+	"github.com/millrace/millrace/internal/gather"
 )
 
 func (s *server) addSystemRoutes() {
@@ -30,15 +31,6 @@ func (s *server) addSystemRoutes() {
 			"parameterContextPermissions": c.permissions(route.Admin), "restrictedComponentsPermissions": c.permissions(route.Admin),
 		}, nil
 	})
-	s.add(route.Viewer, "GET /flow/cluster/summary", func(*call) (object, error) {
-		return object{"clusterSummary": object{"clustered": false, "connectedToCluster": false, "connectedNodeCount": 0, "totalNodeCount": 0}}, nil
-	})
-	for _, path := range []string{"/controller/cluster", "/controller/cluster/nodes/{id}"} {
-		// Clients tell a lone server by this sentence.
-		s.add(route.Viewer, "GET "+path, func(*call) (object, error) {
-			return nil, conflict("Only a node connected to a cluster can process the request.")
-		})
-	}
 	// Millrace has none of these, and clients list them on their way to other things.
 	for path, key := range map[string]string{
 		"/flow/controller/controller-services": "controllerServices", "/flow/reporting-tasks": "reportingTasks",
@@ -47,13 +39,17 @@ func (s *server) addSystemRoutes() {
 		s.add(route.Viewer, "GET "+path, func(*call) (object, error) { return object{key: []object{}}, nil })
 	}
 	s.add(route.Viewer, "GET /flow/search-results", (*call).search)
-	s.add(route.Viewer, "GET /counters", func(c *call) (object, error) { return counterListing(c.counters()), nil })
+	s.add(route.Viewer, "GET /counters", (*call).listCounters)
 	s.add(route.Operator, "PUT /counters", func(c *call) (object, error) {
+		var all []gather.Counter
 		for _, found := range c.counters() {
-			c.engine.ResetCounter(found.source.ID, found.name)
+			all = append(all, gather.Counter{Processor: found.source.ID, Name: found.name})
+		}
+		if err := c.cluster.ResetCounters(c.r.Context(), all...); err != nil {
+			return nil, err
 		}
 		c.live = nil
-		return counterListing(c.counters()), nil
+		return c.listCounters()
 	})
 	s.add(route.Operator, "PUT /counters/{id}", (*call).resetCounter)
 }
@@ -150,16 +146,18 @@ func (c *call) counters() (all []counter) {
 	return all
 }
 
-func counterListing(all []counter) object {
-	return object{"counters": object{"aggregateSnapshot": object{"generated": time.Now().Format(timeLayout), "counters": each(all, counter.describe)}}}
+func (c *call) listCounters() (object, error) {
+	listing, err := c.byNode("snapshot", func(c *call) ordered {
+		return ordered{{"aggregateSnapshot", object{"generated": c.statusTime(), "counters": each(c.counters(), counter.describe)}}}
+	})
+	return object{"counters": listing}, err
 }
 
 func (c *call) resetCounter() (object, error) {
 	for _, found := range c.counters() {
 		if found.id() == c.r.PathValue("id") {
-			c.engine.ResetCounter(found.source.ID, found.name)
 			found.value = 0
-			return object{"counter": found.describe()}, nil
+			return object{"counter": found.describe()}, c.cluster.ResetCounters(c.r.Context(), gather.Counter{Processor: found.source.ID, Name: found.name})
 		}
 	}
 	return nil, notFound("there is no counter with the id %q", c.r.PathValue("id"))

@@ -3,29 +3,31 @@ package nifi
 import (
 	"github.com/millrace/millrace/internal/engine"
 	"github.com/millrace/millrace/internal/flow"
+	"github.com/millrace/millrace/internal/gather"
 )
 
 // view is one version of the flow, with what a call has worked out about it so far.
 type view struct {
 	*engine.Snapshot
 	base, refreshed string
-	live            *engine.Status
+	live            *gather.Status
 	tallies         map[*flow.Group]*tally
-	bulletins       map[string][]engine.Bulletin // by source, and by each group above it
+	bulletins       map[string][]gather.Bulletin // by source, and by each group above it
 	users           map[string][]flow.Entry      // by the service that they refer to
 	referrers       map[*flow.Parameter][]flow.Entry
 }
 
-func (c *call) status() *engine.Status {
+func (c *call) status() *gather.Status {
 	if c.live == nil {
-		c.live = new(c.engine.Status())
-		c.refreshed = c.live.Time.Format(timeLayout)
+		c.live = new(c.cluster.Status(c.r.Context()))
 	}
 	return c.live
 }
 
 func (c *call) statusTime() string {
-	c.status()
+	if c.refreshed == "" {
+		c.refreshed = c.status().Time.Format(timeLayout)
+	}
 	return c.refreshed
 }
 

@@ -2,6 +2,7 @@ package v1
 
 import (
 	"context"
+	"math"
 	"net/http"
 	"net/url"
 	"time"
@@ -24,7 +25,7 @@ func (s *server) login(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	name, token, err := s.accounts.Redeem(request.Code)
+	name, token, err := s.accounts.Redeem(r.Context(), request.Code)
 	if err != nil {
 		return err
 	}
@@ -147,7 +148,7 @@ func (s *server) createKey(w http.ResponseWriter, r *http.Request) error {
 
 func (s *server) listAudit(w http.ResponseWriter, r *http.Request) error {
 	q := query{r: r}
-	before, limit := q.count("before"), q.limit()
+	before, limit := q.number("before", 0, 0, math.MaxInt), q.limit()
 	if q.err != nil {
 		return q.err
 	}

@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"net/http"
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/millrace/millrace/internal/engine"
+	"github.com/millrace/millrace/internal/gather"
 )
 
 // slowestReader is how long a client may leave an event unread before its stream is ended.
@@ -22,6 +24,7 @@ type bulletin struct {
 	Component   string    `json:"component,omitempty"`
 	GroupID     string    `json:"groupId,omitempty"`
 	FlowFile    string    `json:"flowFile,omitempty"`
+	Node        string    `json:"node,omitempty"`
 }
 
 type flowEvent struct {
@@ -36,7 +39,7 @@ type stream struct {
 	r   *http.Request
 	err error
 
-	lastBulletin int64
+	lastBulletin map[string]int64 // by node
 	shown        groupStatus
 }
 
@@ -48,9 +51,12 @@ func (s *server) streamEvents(w http.ResponseWriter, r *http.Request) error {
 		if err != nil {
 			return err
 		}
+		groupID = group.ID
+	}
+	if groupID != "" || s.engine.Clustered() {
 		ticker := time.NewTicker(time.Second)
 		defer ticker.Stop()
-		groupID, seconds = group.ID, ticker.C
+		seconds = ticker.C
 	}
 	notices, unsubscribe := s.engine.Subscribe(engine.NoticeRun, engine.NoticeFlow, engine.NoticeBulletin)
 	defer unsubscribe()
@@ -59,21 +65,19 @@ func (s *server) streamEvents(w http.ResponseWriter, r *http.Request) error {
 	w.Header().Set("Content-Type", "text/event-stream")
 	w.Header().Set("X-Accel-Buffering", "no") // nginx would hold events back
 
-	out := &stream{server: s, w: w, r: r}
+	out := &stream{server: s, w: w, r: r, lastBulletin: map[string]int64{}}
 	out.send("flow", flowEvent{Revision: s.engine.Snapshot().Revision})
-	for _, earlier := range s.engine.Bulletins() {
-		out.sendBulletin(earlier)
-		out.lastBulletin = earlier.ID
-	}
-	if groupID != "" {
-		out.sendStatus(groupID)
-	}
+	out.catchUpBulletins()
+	out.sendStatus(groupID)
 	for out.err == nil {
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-seconds:
 			out.sendStatus(groupID)
+			if s.engine.Clustered() {
+				out.catchUpBulletins()
+			}
 		case notice := <-notices:
 			out.sendNotice(notice)
 		}
@@ -105,25 +109,38 @@ func (s *stream) sendNotice(notice engine.Notice) {
 	case engine.NoticeFlow:
 		s.send("flow", flowEvent{notice.Revision, notice.Author})
 	case engine.NoticeBulletin:
-		s.sendBulletin(*notice.Bulletin)
+		if !s.engine.Clustered() { // those of a cluster are fetched each second
+			s.sendBulletin(gather.Bulletin{Bulletin: *notice.Bulletin})
+		}
 	}
 }
 
-func (s *stream) sendBulletin(b engine.Bulletin) {
-	if b.ID > s.lastBulletin {
-		s.send("bulletin", bulletin{b.ID, b.Time, b.Level.String(), b.Message, b.SourceID, b.SourceName, b.GroupID, b.FlowFile})
+func (s *stream) catchUpBulletins() {
+	for _, b := range s.cluster.Bulletins(s.r.Context()) {
+		s.sendBulletin(b)
+		s.lastBulletin[b.Node.ID] = max(s.lastBulletin[b.Node.ID], b.ID)
+	}
+}
+
+func (s *stream) sendBulletin(b gather.Bulletin) {
+	if b.ID > s.lastBulletin[b.Node.ID] {
+		s.send("bulletin", bulletin{b.ID, b.Time, b.Level.String(), b.Message, b.SourceID, b.SourceName, b.GroupID, b.FlowFile, b.Node.Name})
 	}
 }
 
 func (s *stream) sendStatus(groupID string) {
-	now, err := s.statusOf(groupID)
+	if groupID == "" {
+		return
+	}
+	now, err := s.statusOf(s.r.Context(), groupID)
 	if err != nil {
 		return // the group has been removed, as a flow event has said, and an undo may bring it back
 	}
-	changes := groupStatus{now.Time, map[string]componentStatus{}, now.Runs}
+	changes := groupStatus{now.Time, map[string]componentStatus{}, now.Runs, now.LeftOut}
+	sameNodes := slices.Equal(now.LeftOut, s.shown.LeftOut) // or the totals of one that is back would pass for a rate
 	for id, status := range now.Components {
 		before, known := s.shown.Components[id]
-		if known {
+		if known && sameNodes {
 			status.Rate = status.total.since(before.total)
 			now.Components[id] = status
 		}
@@ -131,7 +148,7 @@ func (s *stream) sendStatus(groupID string) {
 			changes.Components[id] = status
 		}
 	}
-	if len(changes.Components) > 0 || !reflect.DeepEqual(now.Runs, s.shown.Runs) {
+	if len(changes.Components) > 0 || !sameNodes || !reflect.DeepEqual(now.Runs, s.shown.Runs) {
 		s.send("status", changes)
 	}
 	s.shown = now

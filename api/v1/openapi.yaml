@@ -97,7 +97,7 @@ paths:
       operationId: getKeptContent
       summary: Read a kept FlowFile's content, or a Range of it
       x-role: operator
-      parameters: [{$ref: "#/components/parameters/position"}]
+      parameters: [{$ref: "#/components/parameters/position"}, {$ref: "#/components/parameters/nodeId"}]
       responses:
         "200": {$ref: "#/components/responses/Content"}
         "206": {$ref: "#/components/responses/Content"}
@@ -119,7 +119,7 @@ paths:
       operationId: getQueuedContent
       summary: Read a queued FlowFile's content, or a Range of it
       x-role: operator
-      parameters: [{$ref: "#/components/parameters/position"}]
+      parameters: [{$ref: "#/components/parameters/position"}, {$ref: "#/components/parameters/nodeId"}]
       responses:
         "200": {$ref: "#/components/responses/Content"}
         "206": {$ref: "#/components/responses/Content"}
@@ -241,6 +241,36 @@ paths:
         "200":
           description: The runs that RUN_ONCE has started, by id
           content: {application/json: {schema: {type: object, required: [runs], properties: {runs: {type: array, items: {type: string}}}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /cluster:
+    get:
+      operationId: getCluster
+      summary: The nodes, and what each holds
+      x-role: viewer
+      responses:
+        "200": {$ref: "#/components/responses/Cluster"}
+        default: {$ref: "#/components/responses/Error"}
+  /cluster/nodes/{id}:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    put:
+      operationId: setStanding
+      summary: Withdraw, offload or reactivate a node
+      description: A withdrawn node goes on with what it holds, and cannot be primary. One that is offloading hands its FlowFiles to the others, and is then offloaded.
+      x-role: admin
+      requestBody:
+        required: true
+        content: {application/json: {schema: {type: object, required: [standing], properties: {standing: {type: string, enum: [active, withdrawn, offloading]}}}}}
+      responses:
+        "200": {$ref: "#/components/responses/Cluster"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: removeNode
+      summary: Remove an offloaded node for good
+      x-role: admin
+      parameters: [{name: force, in: query, description: "Remove a node that is away, give up its FlowFiles and fail their runs.", schema: {type: boolean}}]
+      responses:
+        "200": {$ref: "#/components/responses/Cluster"}
         default: {$ref: "#/components/responses/Error"}
 
   /revisions:
@@ -578,6 +608,7 @@ components:
     number: {name: number, in: path, required: true, schema: {type: integer}}
     offset: {name: offset, in: query, schema: {type: integer, minimum: 0, default: 0}}
     limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
+    nodeId: {name: nodeId, in: query, description: The FlowFile's node in a listing; it is searched first., schema: {type: string}}
     position: {name: position, in: query, description: The FlowFile's position in a listing; it spares a search of a deep queue., schema: {type: integer}}
 
   requestBodies:
@@ -586,6 +617,7 @@ components:
   responses:
     Error: {description: A refusal, content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}}
     Run: {description: The run, content: {application/json: {schema: {$ref: "#/components/schemas/Run"}}}}
+    Cluster: {description: The cluster, content: {application/json: {schema: {$ref: "#/components/schemas/Cluster"}}}}
     User: {description: The user, content: {application/json: {schema: {$ref: "#/components/schemas/User"}}}}
     Edited: {description: The edit is durable, content: {application/json: {schema: {$ref: "#/components/schemas/Edited"}}}}
     Content: {description: The bytes, content: {application/octet-stream: {schema: {type: string, format: binary}}}}
@@ -624,6 +656,20 @@ components:
         parameters: {$ref: "#/components/schemas/Texts"}
         missed: {type: boolean, description: It records a scheduled firing that did not happen.}
         retryOf: {type: string}
+        node: {type: string, description: "In a cluster, the id of the node where it began."}
+        nodes:
+          type: array
+          description: The nodes that have a part in it.
+          items:
+            type: object
+            required: [id, name, inMotion, failed, kept]
+            properties:
+              id: {type: string}
+              name: {type: string}
+              inMotion: {type: integer}
+              failed: {type: integer}
+              kept: {type: integer}
+              away: {type: boolean, description: The run waits for the node to return.}
         created: {$ref: "#/components/schemas/Time"}
         started: {$ref: "#/components/schemas/Time"}
         ended: {$ref: "#/components/schemas/Time"}
@@ -666,7 +712,9 @@ components:
       required: [uuid, position, size, attributes, queued, lineageStart]
       properties:
         uuid: {type: string}
-        position: {type: integer, description: From 1.}
+        position: {type: integer, description: "From 1, on its node."}
+        nodeId: {type: string}
+        node: {type: string, description: "In a cluster, the name of its node."}
         size: {type: integer}
         attributes: {$ref: "#/components/schemas/Texts"}
         queued: {$ref: "#/components/schemas/Time"}
@@ -691,6 +739,7 @@ components:
         component: {type: string}
         groupId: {type: string}
         flowFile: {type: string}
+        node: {type: string, description: "In a cluster, the name of its node."}
     Totals:
       type: object
       description: A key that is absent is zero.
@@ -716,6 +765,33 @@ components:
           description: "By id: the group, its members, the ports of its child groups, and the services above it."
           additionalProperties: {$ref: "#/components/schemas/ComponentStatus"}
         runs: {type: array, description: The unfinished runs of groups in and above it; at most 20., items: {$ref: "#/components/schemas/Run"}}
+        leftOut: {description: The nodes of a cluster that are away or did not answer., allOf: [{$ref: "#/components/schemas/Names"}]}
+    Cluster:
+      type: object
+      required: [clustered, nodes]
+      properties:
+        clustered: {type: boolean}
+        trouble: {type: string, description: Why this node cannot reach the others.}
+        nodes:
+          type: array
+          description: Oldest first. A lone server has none.
+          items:
+            type: object
+            required: [id, name, address, standing, joined, self, present, primary]
+            properties:
+              id: {type: string}
+              name: {type: string}
+              address: {type: string, description: Host and port.}
+              standing: {type: string, enum: [active, withdrawn, offloading, offloaded]}
+              joined: {$ref: "#/components/schemas/Time"}
+              self: {type: boolean, description: It gave this reply.}
+              present: {type: boolean}
+              primary: {type: boolean}
+              load:
+                type: object
+                description: Absent if it did not answer.
+                required: [started, queued, queuedBytes, tasks]
+                properties: {started: {$ref: "#/components/schemas/Time"}, queued: {type: integer}, queuedBytes: {type: integer}, tasks: {type: integer}}
     ComponentStatus:
       type: object
       description: A key that is absent is zero. A group sums the queues, tasks and states of all below it, and its traffic is that of its ports.
@@ -730,6 +806,7 @@ components:
         queued: {type: integer}
         queuedBytes: {type: integer}
         held: {type: integer, description: Of the queued FlowFiles; they wait in a merge or the like.}
+        balancing: {type: integer, description: Of the queued FlowFiles; they are on their way to another node.}
         full: {type: boolean, description: Back pressure applies.}
         fullInSeconds: {type: integer, description: When it will apply if the queue keeps growing as it has.}
         oldest: {$ref: "#/components/schemas/Time"}
@@ -1101,6 +1178,7 @@ components:
       required: [number, time, who, address, method, path, status]
       properties:
         number: {type: integer}
+        node: {type: string, description: "In a cluster, the name of its node."}
         time: {$ref: "#/components/schemas/Time"}
         who: {type: string}
         address: {type: string}

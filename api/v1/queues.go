@@ -7,7 +7,7 @@ import (
 
 	"github.com/millrace/millrace/api/internal/route"
 	"github.com/millrace/millrace/flowfile"
-	"github.com/millrace/millrace/internal/engine"
+	"github.com/millrace/millrace/internal/gather"
 )
 
 type flowFile struct {
@@ -21,6 +21,8 @@ type flowFile struct {
 	Runs         []string          `json:"runs,omitempty"`
 	Retryable    bool              `json:"retryable,omitempty"`
 	Failures     []failure         `json:"failures,omitempty"`
+	NodeID       string            `json:"nodeId,omitempty"`
+	Node         string            `json:"node,omitempty"`
 }
 
 type failure struct {
@@ -29,8 +31,11 @@ type failure struct {
 	Reason       string `json:"reason"`
 }
 
-func describeFile(f engine.FlowFile) flowFile {
-	shown := flowFile{f.UUID, f.Position, f.Size, route.ShownAttributes(f.Attributes), f.Since, f.LineageStart, f.PenaltyEnds, f.Runs, f.Retryable, nil}
+func describeFile(f gather.FlowFile) flowFile {
+	shown := flowFile{
+		f.UUID, f.Position, f.Size, route.ShownAttributes(f.Attributes), f.Since, f.LineageStart, f.PenaltyEnds, f.Runs, f.Retryable, nil,
+		f.Node.ID, f.Node.Name,
+	}
 	for _, cause := range f.Failures {
 		shown.Failures = append(shown.Failures, failure{cause.Component, cause.Relationship, cause.Reason})
 	}
@@ -57,7 +62,7 @@ func (s *server) listQueue(find queueFinder) route.Handler {
 		if err = cmp.Or(q.err, err); err != nil {
 			return err
 		}
-		files, total, err := s.engine.ListQueue(id, offset, limit)
+		files, total, err := s.cluster.ListQueue(r.Context(), id, offset, limit)
 		if err != nil {
 			return err
 		}
@@ -77,7 +82,7 @@ func (s *server) sendContent(find queueFinder) route.Handler {
 		if err = cmp.Or(q.err, err); err != nil {
 			return err
 		}
-		f, content, err := s.engine.OpenQueued(id, r.PathValue("uuid"), position)
+		f, content, err := s.cluster.OpenQueued(r.Context(), id, r.PathValue("uuid"), r.URL.Query().Get("nodeId"), position)
 		if err != nil {
 			return err
 		}

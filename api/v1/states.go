@@ -49,7 +49,7 @@ func (s *server) setStates(w http.ResponseWriter, r *http.Request) error {
 func (s *server) runOnce(r *http.Request, ids []string) ([]string, error) {
 	runs := []string{}
 	for _, id := range ids {
-		run, err := s.engine.RunOnce(id)
+		run, err := s.cluster.RunOnce(r.Context(), id)
 		if err != nil {
 			return nil, err
 		}

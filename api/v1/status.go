@@ -1,12 +1,14 @@
 package v1
 
 import (
+	"context"
 	"net/http"
 	"slices"
 	"time"
 
 	"github.com/millrace/millrace/internal/engine"
 	"github.com/millrace/millrace/internal/flow"
+	"github.com/millrace/millrace/internal/gather"
 )
 
 const (
@@ -47,6 +49,7 @@ type componentStatus struct {
 	Queued      int       `json:"queued,omitzero"`
 	QueuedBytes int64     `json:"queuedBytes,omitzero"`
 	Held        int       `json:"held,omitzero"`
+	Balancing   int       `json:"balancing,omitzero"`
 	Full        bool      `json:"full,omitzero"`
 	FullIn      int64     `json:"fullInSeconds,omitzero"`
 	Oldest      time.Time `json:"oldest,omitzero"`
@@ -62,18 +65,20 @@ type groupStatus struct {
 	Time       time.Time                  `json:"time"`
 	Components map[string]componentStatus `json:"components"`
 	Runs       []engine.Run               `json:"runs"`
+	LeftOut    []string                   `json:"leftOut,omitempty"`
 }
 
 func (s *server) getStatus(w http.ResponseWriter, r *http.Request) error {
-	status, err := s.statusOf(r.PathValue("id"))
+	status, err := s.statusOf(r.Context(), r.PathValue("id"))
 	if err != nil {
 		return err
 	}
 	return reply(w, status)
 }
 
-func (s *server) statusOf(reference string) (groupStatus, error) {
-	all := s.engine.Status()
+func (s *server) statusOf(ctx context.Context, reference string) (groupStatus, error) {
+	gathered := s.cluster.Status(ctx)
+	all := gathered.Status
 	group, err := all.Snapshot.FindGroup(reference)
 	if err != nil {
 		return groupStatus{}, err
@@ -90,7 +95,7 @@ func (s *server) statusOf(reference string) (groupStatus, error) {
 			c := all.Connections[member.ID]
 			components[member.ID] = componentStatus{
 				Queued: c.Queued, QueuedBytes: c.QueuedBytes, Held: c.Held, Full: c.Full, Oldest: c.Oldest,
-				FullIn: int64(c.FullIn.Seconds()),
+				FullIn: int64(c.FullIn.Seconds()), Balancing: c.Balancing,
 				Recent: totalsOf(c.Recent), total: totalsOf(c.Total),
 			}
 		case *flow.Processor, *flow.Port, *flow.Funnel:
@@ -104,7 +109,11 @@ func (s *server) statusOf(reference string) (groupStatus, error) {
 		}
 	}
 	runs := slices.DeleteFunc(s.engine.OpenRuns(), func(run engine.Run) bool { return run.State.Ended() || !related[run.GroupID] })
-	return groupStatus{all.Time, components, listed(runs[:min(len(runs), mostRunsInStatus)])}, nil
+	var leftOut []string
+	for _, node := range gathered.Missing {
+		leftOut = append(leftOut, node.Name)
+	}
+	return groupStatus{all.Time, components, listed(runs[:min(len(runs), mostRunsInStatus)]), leftOut}, nil
 }
 
 // runState is where a processor or port keeps whether it runs, and nil for anything else.
@@ -171,8 +180,12 @@ func (s *server) getHistory(w http.ResponseWriter, r *http.Request) error {
 	if _, found := s.engine.Snapshot().Index.Lookup(id); !found {
 		return notFound("component", id)
 	}
+	var series [][]engine.Sample
+	for _, part := range s.cluster.History(r.Context(), id) {
+		series = append(series, part.Result[id])
+	}
 	samples := []object{}
-	for _, sample := range s.engine.History(id) {
+	for _, sample := range gather.SumSamples(series...) {
 		samples = append(samples, object{"start": sample.Start, "totals": totalsOf(sample.Totals), "queued": sample.Queued, "queuedBytes": sample.QueuedBytes})
 	}
 	return reply(w, object{"samples": samples})

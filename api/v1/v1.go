@@ -19,6 +19,7 @@ import (
 	"github.com/millrace/millrace/api/internal/auth"
 	"github.com/millrace/millrace/api/internal/route"
 	"github.com/millrace/millrace/internal/engine"
+	"github.com/millrace/millrace/internal/gather"
 	"github.com/millrace/millrace/internal/trial"
 )
 
@@ -30,14 +31,16 @@ var document string
 
 type server struct {
 	engine   *engine.Engine
+	cluster  *gather.Cluster
 	accounts *auth.Accounts
 	trail    *audit.Trail
 	draining context.Context
 }
 
 // Routes lists the calls. Streams and waits end when draining does.
-func Routes(draining context.Context, e *engine.Engine, accounts *auth.Accounts, trail *audit.Trail) []route.Route {
-	s := &server{e, accounts, trail, draining}
+func Routes(draining context.Context, cluster *gather.Cluster, accounts *auth.Accounts, trail *audit.Trail) []route.Route {
+	e := cluster.Engine()
+	s := &server{e, cluster, accounts, trail, draining}
 	const get, post, put, remove = http.MethodGet, http.MethodPost, http.MethodPut, http.MethodDelete
 	call := func(method, pattern string, role route.Role, handle route.Handler) route.Route {
 		return route.Route{Method: method, Pattern: Prefix + pattern, Role: role, Handle: handle}
@@ -64,6 +67,10 @@ func Routes(draining context.Context, e *engine.Engine, accounts *auth.Accounts,
 		call(post, "/edits", route.Admin, s.edit),
 		unaudited(call(post, "/edits/preview", route.Admin, s.previewEdit)),
 		call(post, "/states", route.Operator, s.setStates),
+
+		call(get, "/cluster", route.Viewer, s.getCluster),
+		call(put, "/cluster/nodes/{id}", route.Admin, s.putNode),
+		call(remove, "/cluster/nodes/{id}", route.Admin, s.removeNode),
 
 		call(get, "/revisions", route.Viewer, s.listRevisions),
 		call(get, "/revisions/{number}", route.Viewer, s.getRevision),

@@ -73,7 +73,12 @@ func (e *Engine) page(id string, offset, limit int) (items []*repository.Item, t
 		}
 	}
 	waiting, err := q.Page(offset, limit-len(items))
-	return append(items, waiting...), q.Len(), err
+	if items, total = append(items, waiting...), q.Len(); g == nil || err != nil {
+		return items, total, err
+	}
+	leaving, err := g.pageLanes(max(offset-q.Waiting(), 0), limit-len(items))
+	balancing, _ := g.abroad()
+	return append(items, leaving...), total + balancing, err
 }
 
 // ListQueue describes a page of a queue, and counts all that is in it. FlowFiles being worked on are not listed.

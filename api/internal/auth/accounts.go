@@ -91,6 +91,7 @@ func Open(ctx context.Context, e *engine.Engine, options Options) (a *Accounts, 
 		return nil, "", err
 	}
 	a = &Accounts{engine: e, options: options, guesses: newGuesses()}
+	engine.Answer(e, topicRedeem, func(_ context.Context, code string) (bool, error) { return a.spend(code), nil })
 	stored, err := a.read()
 	if err != nil {
 		return nil, "", fmt.Errorf("read the accounts: %w", err)

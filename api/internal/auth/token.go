@@ -8,10 +8,13 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/millrace/millrace/api/internal/route"
+	"github.com/millrace/millrace/internal/engine"
+	"github.com/millrace/millrace/internal/gather"
 )
 
 const (
@@ -19,6 +22,7 @@ const (
 	tokenHeader    = "eyJhbGciOiJIUzI1NiIsInR5cCI6IkpXVCJ9"
 	ticketLifetime = time.Minute
 	codeLifetime   = time.Hour
+	topicRedeem    = "redeem"
 )
 
 type claims struct {
@@ -116,9 +120,21 @@ func (a *Accounts) LoginCode() string {
 	return code
 }
 
+func (a *Accounts) spend(code string) bool {
+	expiry, found := a.codes.LoadAndDelete(digest(code))
+	return found && a.options.Now().Before(expiry.(time.Time))
+}
+
+// spendElsewhere serves a link that a load balancer has sent to another node than the one that printed it.
+func (a *Accounts) spendElsewhere(ctx context.Context, code string) bool {
+	ctx, cancel := context.WithTimeout(ctx, gather.Glance)
+	defer cancel()
+	return slices.ContainsFunc(engine.AskAll[bool](ctx, a.engine, topicRedeem, code), func(r engine.Reply[bool]) bool { return r.Result })
+}
+
 // Redeem exchanges a login code for the token of the first administrator.
-func (a *Accounts) Redeem(code string) (name, token string, err error) {
-	if expiry, found := a.codes.LoadAndDelete(digest(code)); found && a.options.Now().Before(expiry.(time.Time)) {
+func (a *Accounts) Redeem(ctx context.Context, code string) (name, token string, err error) {
+	if a.spend(code) || a.spendElsewhere(ctx, code) {
 		if _, _, exists := a.find(a.options.Username); exists {
 			return a.options.Username, a.issue(claims{Subject: a.options.Username}, a.options.TokenLifetime), nil
 		}
