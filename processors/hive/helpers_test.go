@@ -16,7 +16,7 @@ import (
 	"github.com/millrace/millrace/processors/sql"
 )
 
-const plainURL = "jdbc:hive2://127.0.0.1:21000/default;auth=noSasl"
+const plainURL = "jdbc:hive2://127.0.0.1:26100/default;auth=noSasl"
 
 var drivers = []*database.Driver{hiveDriver, impalaDriver}
 

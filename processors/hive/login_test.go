@@ -28,7 +28,7 @@ func behindTLS(t *testing.T, certificate string) string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	var proxy http.Handler = httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: "127.0.0.1:21006"})
+	var proxy http.Handler = httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: "127.0.0.1:26106"})
 	gateway := httptest.NewUnstartedServer(proxy)
 	gateway.TLS = &tls.Config{Certificates: []tls.Certificate{identity}}
 	gateway.StartTLS()
@@ -47,19 +47,19 @@ func TestEachWayToLogIn(t *testing.T) {
 		login database.Login
 	}{
 		{plainURL, database.Login{}},
-		{"jdbc:hive2://127.0.0.1:21009,127.0.0.1:21001/default", user},
-		{"jdbc:hive2://127.0.0.1:21002/;ssl=true;sslTrustStore=" + store + ";trustStorePassword=throwaway", user},
-		{"jdbc:hive2://localhost:21003/;principal=hive/_HOST@MILL.TEST", keytab},
-		{"jdbc:hive2://127.0.0.1:21004/;saslQop=auth-int" + principal, keytab},
-		{"jdbc:hive2://127.0.0.1:21005/;saslQop=auth-conf" + principal, keytab},
-		{"jdbc:hive2://127.0.0.1:21006/;transportMode=http;httpPath=cliservice", user},
+		{"jdbc:hive2://127.0.0.1:26109,127.0.0.1:26101/default", user},
+		{"jdbc:hive2://127.0.0.1:26102/;ssl=true;sslTrustStore=" + store + ";trustStorePassword=throwaway", user},
+		{"jdbc:hive2://localhost:26103/;principal=hive/_HOST@MILL.TEST", keytab},
+		{"jdbc:hive2://127.0.0.1:26104/;saslQop=auth-int" + principal, keytab},
+		{"jdbc:hive2://127.0.0.1:26105/;saslQop=auth-conf" + principal, keytab},
+		{"jdbc:hive2://127.0.0.1:26106/;transportMode=http;httpPath=cliservice", user},
 		{"jdbc:hive2://" + behindTLS(t, certificate) + "/;transportMode=http;ssl=true;sslTrustStore=" + certificate, user},
-		{"jdbc:hive2://localhost:21007/;transportMode=http;principal=HTTP/_HOST@MILL.TEST", keytab},
-		{"jdbc:impala://127.0.0.1:21000/;AuthMech=0;", database.Login{}},
-		{"jdbc:impala://127.0.0.1:21005" + impalaTicket, keytab},
-		{"jdbc:impala://127.0.0.1:21001;AuthMech=3;UID=mill;PWD=mill-secret", database.Login{}},
-		{"jdbc:impala://127.0.0.1:21002;AuthMech=3;SSL=1;AllowSelfSignedCerts=1", user},
-		{"jdbc:impala://localhost:21002;AuthMech=3;SSL=1;AllowHostNameCNMismatch=1;SSLTrustStore=" + certificate, user},
+		{"jdbc:hive2://localhost:26107/;transportMode=http;principal=HTTP/_HOST@MILL.TEST", keytab},
+		{"jdbc:impala://127.0.0.1:26100/;AuthMech=0;", database.Login{}},
+		{"jdbc:impala://127.0.0.1:26105" + impalaTicket, keytab},
+		{"jdbc:impala://127.0.0.1:26101;AuthMech=3;UID=mill;PWD=mill-secret", database.Login{}},
+		{"jdbc:impala://127.0.0.1:26102;AuthMech=3;SSL=1;AllowSelfSignedCerts=1", user},
+		{"jdbc:impala://localhost:26102;AuthMech=3;SSL=1;AllowHostNameCNMismatch=1;SSLTrustStore=" + certificate, user},
 	} {
 		s, err := dial(t, test.url, test.login)
 		if err != nil {
@@ -85,20 +85,20 @@ func TestARefusedLoginSaysWhy(t *testing.T) {
 		login database.Login
 		want  string
 	}{
-		{"jdbc:hive2://127.0.0.1:21001", wrong, "refused the login of mill"},
-		{"jdbc:impala://127.0.0.1:21001;AuthMech=2;UID=someone", database.Login{}, "refused the login of someone"},
-		{"jdbc:hive2://127.0.0.1:21006/;transportMode=http", wrong, "refused the login of mill"},
-		{"jdbc:hive2://127.0.0.1:21006/;transportMode=http;httpPath=elsewhere", right, "POST /elsewhere"},
-		{"jdbc:hive2://127.0.0.1:21001/nowhere", right, "nowhere"},
-		{"jdbc:hive2://127.0.0.1:21001/;auth=noSasl", right, "does the server expect a login"},
-		{"jdbc:hive2://127.0.0.1:21003", wrong, "Unsupported mechanism type PLAIN"},
-		{"jdbc:hive2://127.0.0.1:21002/;ssl=true", right, "unknown authority"},
-		{"jdbc:impala://127.0.0.1:21002;AuthMech=3;SSL=1;AllowHostNameCNMismatch=1", right, "unknown authority"},
-		{"jdbc:impala://localhost:21002;AuthMech=3;SSL=1;AllowSelfSignedCerts=1", right, "localhost"},
-		{"jdbc:hive2://127.0.0.1:21003/" + principal, withPassword("s3cret"), "as mill: the KDC refused the password"},
-		{"jdbc:hive2://127.0.0.1:21003/;principal=impala/localhost", withPassword("mill-secret"), "no ticket for impala/localhost@MILL.TEST"},
-		{"jdbc:hive2://127.0.0.1:21003/;principal=HTTP/localhost", withPassword("mill-secret"), "refused the Kerberos ticket for HTTP/localhost"},
-		{"jdbc:hive2://127.0.0.1:21003/;saslQop=auth-conf" + principal, withPassword("mill-secret"), "accepts only [auth-conf]"},
+		{"jdbc:hive2://127.0.0.1:26101", wrong, "refused the login of mill"},
+		{"jdbc:impala://127.0.0.1:26101;AuthMech=2;UID=someone", database.Login{}, "refused the login of someone"},
+		{"jdbc:hive2://127.0.0.1:26106/;transportMode=http", wrong, "refused the login of mill"},
+		{"jdbc:hive2://127.0.0.1:26106/;transportMode=http;httpPath=elsewhere", right, "POST /elsewhere"},
+		{"jdbc:hive2://127.0.0.1:26101/nowhere", right, "nowhere"},
+		{"jdbc:hive2://127.0.0.1:26101/;auth=noSasl", right, "does the server expect a login"},
+		{"jdbc:hive2://127.0.0.1:26103", wrong, "Unsupported mechanism type PLAIN"},
+		{"jdbc:hive2://127.0.0.1:26102/;ssl=true", right, "unknown authority"},
+		{"jdbc:impala://127.0.0.1:26102;AuthMech=3;SSL=1;AllowHostNameCNMismatch=1", right, "unknown authority"},
+		{"jdbc:impala://localhost:26102;AuthMech=3;SSL=1;AllowSelfSignedCerts=1", right, "localhost"},
+		{"jdbc:hive2://127.0.0.1:26103/" + principal, withPassword("s3cret"), "as mill: the KDC refused the password"},
+		{"jdbc:hive2://127.0.0.1:26103/;principal=impala/localhost", withPassword("mill-secret"), "no ticket for impala/localhost@MILL.TEST"},
+		{"jdbc:hive2://127.0.0.1:26103/;principal=HTTP/localhost", withPassword("mill-secret"), "refused the Kerberos ticket for HTTP/localhost"},
+		{"jdbc:hive2://127.0.0.1:26103/;saslQop=auth-conf" + principal, withPassword("mill-secret"), "accepts only [auth-conf]"},
 	} {
 		_, err := dial(t, test.url, test.login)
 		wantError(t, err, test.want)
@@ -112,7 +112,7 @@ func TestThePoolsKerberosProperties(t *testing.T) {
 		{"kerberos-credentials-service": "keytab"},
 		{"kerberos-principal": "mill@MILL.TEST", "kerberos-password": "mill-secret"},
 	} {
-		pool["Database Connection URL"] = "jdbc:impala://127.0.0.1:21003/default" + impalaTicket
+		pool["Database Connection URL"] = "jdbc:impala://127.0.0.1:26103/default" + impalaTicket
 		querier(t, nil, pool).Send("SELECT 1 AS one;").One(flowfile.Success).WantContent(`{"one":1}`)
 	}
 }
@@ -138,7 +138,7 @@ func TestAPoolThatCannotWorkIsInvalid(t *testing.T) {
 
 func TestTheURLsSettingsReachTheSession(t *testing.T) {
 	connectPlainly(t).rows("CREATE DATABASE IF NOT EXISTS other")
-	s, err := dial(t, "jdbc:hive2://127.0.0.1:21000/other;auth=noSasl;REQUEST_POOL=etl?spark.sql.ansi.enabled=false#day=monday", database.Login{})
+	s, err := dial(t, "jdbc:hive2://127.0.0.1:26100/other;auth=noSasl;REQUEST_POOL=etl?spark.sql.ansi.enabled=false#day=monday", database.Login{})
 	if err != nil {
 		t.Fatal(err)
 	}

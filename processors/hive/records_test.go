@@ -162,7 +162,7 @@ func TestALongResultComesInParts(t *testing.T) {
 func TestAQueryThatTakesTooLongIsStoppedOnTheServer(t *testing.T) {
 	s := connectPlainly(t)
 	// Spark cannot stop the work that it does during a fetch.
-	const url = "jdbc:hive2://127.0.0.1:21006/;transportMode=http;user=mill;password=mill-secret?spark.sql.thriftServer.incrementalCollect=false"
+	const url = "jdbc:hive2://127.0.0.1:26106/;transportMode=http;user=mill;password=mill-secret?spark.sql.thriftServer.incrementalCollect=false"
 	started := time.Now()
 	querier(t, flowtest.Props{"Max Wait Time": "3 sec"}, flowtest.Props{"Database Connection URL": url}).
 		Send("SELECT reflect('java.lang.Thread', 'sleep', 10L) FROM range(6000)").One(flowfile.Failure).WantReason("Max Wait Time")
@@ -188,7 +188,7 @@ func TestAServerThatIsKilledLosesNothing(t *testing.T) {
 	if !dialect.Inspect(err).Transient || err.Error() == "EOF" {
 		t.Errorf("the result ended with %v", err)
 	}
-	again := load.Send(`{"id":2}`).One(flowfile.Retry).WantReason("127.0.0.1:21000")
+	again := load.Send(`{"id":2}`).One(flowfile.Retry).WantReason("127.0.0.1:26100")
 	testserver.Do(t, "start")
 	load.Send(again.Content).Want(flowfile.Success, 2)
 	connectPlainly(t).want("kept", "id", "1", "2")
@@ -210,7 +210,7 @@ func TestImpalasAndHivesDescription(t *testing.T) {
 func TestNiFi1sProcessorsForHive(t *testing.T) {
 	connectPlainly(t).create("old", "(id INT, amount DECIMAL(9,2), day DATE) STORED AS PARQUET")
 	options := append(services(nil), flowtest.Version("1.28.1"), flowtest.Service("hive", sql.HiveConnectionPool, flowtest.Props{
-		"hive-db-connect-url": "jdbc:hive2://127.0.0.1:21003/default" + principal, "Kerberos Principal": "mill", "Kerberos Keytab": realm() + "/mill.keytab",
+		"hive-db-connect-url": "jdbc:hive2://127.0.0.1:26103/default" + principal, "Kerberos Principal": "mill", "Kerberos Keytab": realm() + "/mill.keytab",
 	}))
 	flowtest.New(t, sql.PutHiveQL, flowtest.Props{"hive3-dbcp-service": "hive"}, options...).
 		Send("INSERT INTO old VALUES (1, 2.50, DATE '2024-05-01'); INSERT INTO old VALUES (2, NULL, NULL);").One(flowfile.Success)

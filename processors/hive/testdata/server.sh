@@ -17,18 +17,18 @@ here=$(dirname "$0")
 version=4.0.1
 spark=$cache/pyspark-$version/pyspark
 servers=( # port:transport:authentication:protection:TLS
-  21000:binary:NOSASL:auth:false
-  21001:binary:CUSTOM:auth:false
-  21002:binary:CUSTOM:auth:true
-  21003:binary:KERBEROS:auth:false
-  21004:binary:KERBEROS:auth-int:false
-  21005:binary:KERBEROS:auth-conf:false
-  21006:http:CUSTOM
-  21007:http:KERBEROS
+  26100:binary:NOSASL:auth:false
+  26101:binary:CUSTOM:auth:false
+  26102:binary:CUSTOM:auth:true
+  26103:binary:KERBEROS:auth:false
+  26104:binary:KERBEROS:auth-int:false
+  26105:binary:KERBEROS:auth-conf:false
+  26106:http:CUSTOM
+  26107:http:KERBEROS
 )
 ports=("${servers[@]%%:*}")
 
-kdc() { KDC_PORT=21088 "$here/../../kerberos/testdata/server.sh" "$@"; }
+kdc() { KDC_PORT=26188 "$here/../../kerberos/testdata/server.sh" "$@"; }
 
 install_spark() {
   kdc install
