@@ -18,7 +18,6 @@ type Component struct {
 	Relationships []Relationship
 	IsService     bool
 	PrimaryOnly   bool
-	ClusterState  bool
 	Input         Input
 	// Extension is set, and nothing else is, in what [Extend] returns.
 	Extension any
@@ -46,6 +45,7 @@ type Instance struct {
 
 	Effect, Parallel, Overlaps, Serial, Resumable bool
 	AnyRoom, HeldPresses, Patient, Outside        bool
+	ClusterState                                  bool
 
 	Start       func(context.Context, Host) error
 	Stop        func()
@@ -65,7 +65,7 @@ func Define[C any](spec Spec[C]) *Component {
 	component := &Component{
 		Type: spec.Type, Aliases: spec.Aliases, Doc: spec.Doc, Tags: spec.Tags, Differences: spec.Differences,
 		Writes: spec.Writes, Stateful: spec.Stateful, Schedule: spec.Schedule, Relationships: spec.Relationships,
-		Input: InputRequired, PrimaryOnly: spec.PrimaryOnly, ClusterState: spec.ClusterState, migrate: spec.Migrate,
+		Input: InputRequired, PrimaryOnly: spec.PrimaryOnly, migrate: spec.Migrate,
 	}
 	if spec.Each == nil && spec.Batch == nil {
 		component.Input = InputForbidden
@@ -77,6 +77,7 @@ func Define[C any](spec Spec[C]) *Component {
 		instance, properties := lifecycle(c, spec.Properties, spec.Prepare, spec.Start, spec.Stop)
 		instance.Effect, instance.Parallel, instance.Overlaps = spec.Effect, spec.Parallel, spec.Overlaps
 		instance.Serial, instance.Resumable, instance.Outside = spec.Serial, spec.Resumable, spec.Outside
+		instance.ClusterState = spec.ClusterState
 		instance.Source, instance.Batch = bound(c, spec.Source), bound(c, spec.Batch)
 		instance.Listen, instance.Acknowledge = bound(c, spec.Listen), bound(c, spec.Acknowledge)
 		if each := spec.Each; each != nil {

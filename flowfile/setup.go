@@ -18,6 +18,8 @@ type Setup struct {
 	AnnotationData string
 	// HasInput reports whether another component feeds this one.
 	HasInput bool
+	// Clustered reports whether the engine is a node of a cluster.
+	Clustered bool
 	// Properties are the flow's values, as written.
 	Properties map[string]string
 	// SensitiveKeys are the user-defined properties that the flow marks as secret.
@@ -113,6 +115,9 @@ func (s *Setup) RemoveRelationship(name string) {
 
 // Serial keeps this processor to one task.
 func (s *Setup) Serial() { s.instance.Parallel, s.instance.Serial = false, true }
+
+// ShareState is [Spec.ClusterState] for a processor whose properties decide it.
+func (s *Setup) ShareState() { s.instance.ClusterState = true }
 
 // Compile reads text that is not a property, such as a rule in the annotation data, as an expression.
 func (s *Setup) Compile(label, text string) (Value[string], error) {

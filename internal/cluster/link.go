@@ -8,6 +8,7 @@ import (
 	"crypto/hkdf"
 	"crypto/rand"
 	"crypto/sha256"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -161,6 +162,15 @@ func (l *Link) Down() error {
 		return fmt.Errorf("%w: NATS does not answer", ErrUnreachable)
 	}
 	return fmt.Errorf("%w: %w", ErrUnreachable, l.trouble)
+}
+
+// Denial returns the Refusal, if what keeps the node from NATS is its credentials or a certificate.
+func (l *Link) Denial() error {
+	down := l.Down()
+	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](down); untrusted || errors.Is(down, nats.ErrAuthorization) {
+		return Refusal{strings.Replace(down.Error(), ErrUnreachable.Error(), "it cannot connect to NATS", 1)}
+	}
+	return nil
 }
 
 func (l *Link) unreachable(err error) error {

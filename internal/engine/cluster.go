@@ -53,7 +53,7 @@ type membership struct {
 
 // How long a node waits for NATS as it starts. One that is already a member then goes on with what it holds.
 const (
-	joinPatience   = time.Minute
+	joinPatience   = 30 * time.Second
 	returnPatience = 5 * time.Second
 	retryPause     = 200 * time.Millisecond
 )
@@ -129,7 +129,19 @@ func (e *Engine) join() (err error) {
 
 func (e *Engine) enter(ctx context.Context, enrolment []byte) error {
 	c := e.cluster
-	if err := persist(ctx, func() error { return e.register(ctx, enrolment) }); err != nil {
+	attempts := 0
+	err := persist(ctx, func() error {
+		const worthTelling = 10
+		err := e.register(ctx, enrolment)
+		if attempts++; attempts == worthTelling && err != nil {
+			e.logs.engine.Info("waiting for NATS", "error", err)
+		}
+		if denial := c.link.Denial(); denial != nil && enrolment == nil {
+			return denial
+		}
+		return err
+	})
+	if err != nil {
 		return err
 	}
 	if err := c.link.Serve(c.ctx, e.handleCall); err != nil {

@@ -17,7 +17,7 @@ type primacy struct {
 	lapse     *time.Timer
 }
 
-var errNotPrimary = errors.New("this node is no longer the primary")
+var errNotPrimary = errors.New("this node has stopped being the primary")
 
 // leads also looks at the clock, since the timer that ends a lease may be late.
 func (c *membership) leads() bool { return c.isPrimary && time.Now().Before(c.lease.Until) }
@@ -89,7 +89,7 @@ func (e *Engine) reviewPrimacy() {
 	if c.isPrimary = is; is {
 		e.logs.engine.Info("this node is now the primary")
 	} else {
-		e.logs.engine.Info(errNotPrimary.Error())
+		e.logs.engine.Info("this node is no longer the primary")
 		for _, n := range e.nodes {
 			if n.primaryOnly {
 				n.interruptTasks(errNotPrimary)

@@ -92,7 +92,7 @@ func (e *Engine) outlivedReports(r *run) bool {
 			return false
 		}
 	}
-	return r.sharing != nil && !e.hasPartIn(r)
+	return r.sharing != nil && !r.ended() && !e.hasPartIn(r)
 }
 
 func (e *Engine) owesReport(r *run) bool {

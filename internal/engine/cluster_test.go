@@ -129,7 +129,10 @@ func TestRoundRobinSharesWorkAndTheVerdictCoversAllNodes(t *testing.T) {
 		if len(r.seen()) != 1000 {
 			t.Errorf("a node did %d of 3000", len(r.seen()))
 		}
-		r.until("the counts are summed", func() bool { run, _ = r.Run(id); return len(run.Steps) == 2 && run.Steps[1].In == 3000 && len(run.Nodes) == 3 })
+		r.until("the counts are summed", func() bool {
+			run, _ = r.Run(id)
+			return len(run.Steps) == 2 && run.Steps[1].In == 3000 && len(run.Nodes) == 3
+		})
 		r.until("the run is closed", func() bool { r.lock(); defer r.unlock(); return len(r.runs) == 0 })
 	}
 }

@@ -93,6 +93,7 @@ func (p *planner) configure(group *flow.Group, s settings) *config {
 		Parameter: recording(&configuring, parameters, c.parameters),
 		Variable:  recording(&configuring, variables, c.variables),
 		Peer:      p.peerFinder(c),
+		Clustered: p.clustered,
 		Service: func(reference string) (any, error) {
 			service, err := p.findService(group, reference)
 			if c.services[reference] = service; err != nil {

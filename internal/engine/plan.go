@@ -178,7 +178,7 @@ func (p *planner) planProcessor(entry flow.Entry, processor *flow.Processor) {
 		return
 	}
 	onPrimary := p.clustered && (processor.ExecutionNode == flow.PrimaryNode || c.component.PrimaryOnly)
-	s.primaryOnly, s.clusterState = onPrimary && !fed, onPrimary || p.clustered && c.component.ClusterState
+	s.primaryOnly, s.clusterState = onPrimary && !fed, onPrimary || p.clustered && c.instance.ClusterState
 	switch {
 	case onPrimary && fed && !c.component.PrimaryOnly:
 		p.refuse(entry, entry.Place.Setting("executionNode"), "a processor with an incoming connection cannot run on the primary node only; "+

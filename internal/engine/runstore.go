@@ -57,14 +57,16 @@ func (e *Engine) restoreRuns() error {
 			stored.Sharing = nil
 		}
 		r := e.restoreRun(id, *stored)
+		if e.outlivedReports(r) {
+			delete(e.runs, id)
+			e.stage(map[string][]byte{runPrefix + key: nil, openRunPrefix + key: nil, runKey(r.GroupID, r.Key): nil})
+			return
+		}
 		if len(r.Parameters) > 0 && !r.Started.IsZero() {
 			e.claimants = append(e.claimants, r)
 		}
 		switch {
 		case r.ended():
-		case e.outlivedReports(r):
-			r.Reason = "this node was away when it ended"
-			e.end(r, Cancelled)
 		case !r.Started.IsZero():
 			e.interrupted = append(e.interrupted, r)
 		case e.isHome(r):
