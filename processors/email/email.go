@@ -1,4 +1,4 @@
-// Package email holds the processors that take e-mail messages apart.
+// Package email holds the processors that fetch e-mail messages and take them apart.
 package email
 
 import (
@@ -21,7 +21,7 @@ import (
 
 // Components returns the family's processors.
 func Components() []*flowfile.Component {
-	return []*flowfile.Component{ExtractAttachments, ExtractHeaders}
+	return []*flowfile.Component{ConsumeIMAP, ConsumePOP3, ExtractAttachments, ExtractHeaders}
 }
 
 const (
