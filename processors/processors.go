@@ -37,6 +37,7 @@ import (
 	"github.com/millrace/millrace/processors/sql"
 	"github.com/millrace/millrace/processors/sqlserver"
 	"github.com/millrace/millrace/processors/text"
+	"github.com/millrace/millrace/processors/validate"
 	"github.com/millrace/millrace/processors/xml"
 )
 
@@ -76,6 +77,7 @@ func All() []*flowfile.Component {
 		sql.Components(),
 		sqlserver.Components(),
 		text.Components(),
+		validate.Components(),
 		xml.Components(),
 	)
 }
