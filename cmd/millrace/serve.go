@@ -112,6 +112,7 @@ func (f *serveFlags) serve(cmd *cobra.Command, args []string, ready func(handler
 			stopped <- server.Serve(listener)
 		}
 	}()
+	releaseStartUpCode()
 	origin := f.origin(listener)
 	if log.Info("ready", "url", origin+f.pathPrefix, "data", f.dataDir); ready != nil {
 		ready(handler, origin)
