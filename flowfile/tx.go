@@ -186,6 +186,8 @@ type Host interface {
 	Full() bool
 	// Room waits until Full would be false.
 	Room(ctx context.Context) error
+	// OneOff reports that a lone engine does only the runs that it is asked for, as in `millrace run`.
+	OneOff() bool
 	// Log is the component's logger.
 	Log() *slog.Logger
 }

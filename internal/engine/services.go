@@ -158,6 +158,12 @@ func (h host) Full() bool {
 	return !h.n.hasRoomForIntake()
 }
 
+func (h host) OneOff() bool {
+	h.n.e.lock()
+	defer h.n.e.unlock()
+	return h.n.e.mode == OnDemand && h.n.e.cluster == nil
+}
+
 func (h host) Room(ctx context.Context) error { return h.n.waitUntil(ctx, h.n.hasRoomForIntake) }
 
 func (h host) Transact(ctx context.Context, work func(flowfile.Tx) error) error {
