@@ -149,6 +149,11 @@ func (o *testTopic) consumer(properties, connection props, more ...flowtest.Opti
 	return flowtest.New(o.t, Consume, with(base, properties), services(with(props{"heartbeat.interval.ms": "50"}, connection), more...)...)
 }
 
+// member is a consumer that joins its group even when that is empty.
+func (o *testTopic) member(properties, connection props) *flowtest.Runner {
+	return o.consumer(properties, with(props{"group.instance.id": rand.Text()}, connection))
+}
+
 // briefly runs work as a test of its own, at whose end its consumers stop and leave their group.
 func (o *testTopic) briefly(work func(*testTopic)) {
 	o.t.(*testing.T).Run("briefly", func(t *testing.T) { work(&testTopic{t, o.name, o.cluster}) })

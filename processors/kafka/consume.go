@@ -85,7 +85,7 @@ func defineConsumer(name string, aliases []string, doc string, properties func(*
 		Tags: []string{"kafka", "consume", "source"},
 		Differences: []string{
 			"Offsets are stored with the FlowFiles, so a crash repeats no message, and they move even when Commit Offsets is false. Reading begins at the stored offset or the group's, whichever is higher.",
-			"It is one static member of its group, whatever the number of concurrent tasks, and stays one while a schedule or back pressure keeps it from reading.",
+			"It is one static member of its group, whatever the number of concurrent tasks, and stays one while a schedule or back pressure keeps it from reading. `millrace run` does not join a group that is empty.",
 			"A missing topic is an error. A partition added later is read from its start. After unread messages were deleted it logs an error and goes on from the oldest that is left.",
 			"A key that is not UTF-8 is spelled in hexadecimal, with kafka.key.encoding set to hex; NiFi replaces its bytes.",
 		},

@@ -69,7 +69,7 @@ func TestConsumeNamesWhatIsWrong(t *testing.T) {
 	wantError(t, topic.consumer(props{"Topics": "absent"}, nil).Try(), `the topic "absent" does not exist`)
 
 	topic.put(texts("a")...)
-	wantError(t, topic.consumer(nil, props{"session.timeout.ms": "200"}).Try(), "does not allow a session.timeout.ms of 200")
+	wantError(t, topic.member(nil, props{"session.timeout.ms": "200"}).Try(), "does not allow a session.timeout.ms of 200")
 	member := topic.client(kgo.ConsumerGroup(topic.name), kgo.ConsumeTopics(topic.name), kgo.Balancers(kgo.CooperativeStickyBalancer()))
 	must(t, member.PollFetches(t.Context()).Err())
 	wantError(t, topic.consumer(nil, nil).Try(), "share no partition.assignment.strategy")
@@ -145,4 +145,12 @@ func TestConsumeLayouts(t *testing.T) {
 		properties["Group ID"] = topic.name + properties["Output Strategy"]
 		topic.consumer(with(asJSON, properties), nil).Trigger().One(flowfile.Success).WantContent(want)
 	}
+}
+
+func TestNiFi1NamesWithoutAVersion(t *testing.T) {
+	topic := newTopic(t, 1)
+	own, old := props{"bootstrap.servers": plainBroker, "topic": topic.name}, flowtest.Version("1.9.2")
+	flowtest.New(t, Publish26, with(own, props{"acks": "1"}), flowtest.Type(nifi1Package+"PublishKafka"), old).Send("a").One(flowfile.Success)
+	flowtest.New(t, Consume26, with(own, props{"group.id": topic.name, "auto.offset.reset": "earliest"}), flowtest.Type(nifi1Package+"ConsumeKafka"), old).
+		Trigger().One(flowfile.Success).WantContent("a")
 }

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats-server/v2/server"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/millrace/millrace/flowfile"
@@ -53,8 +54,8 @@ func (l *load) run(dataDir string, more props) *testserver.Process {
 	return testserver.Run(l.t, loadFlow, dataDir, l.parameters(more), "--timeout", "3m", "--blocked-after", "2m")
 }
 
-func (l *load) serve(dataDir string, more props) *testserver.Process {
-	arguments := []string{"serve", loadFlow, "--data", dataDir, "--listen", "127.0.0.1:0", "--blocked-after", "3m"}
+func (l *load) serve(dataDir string, more props, flags ...string) *testserver.Process {
+	arguments := append([]string{"serve", loadFlow, "--data", dataDir, "--listen", "127.0.0.1:0", "--blocked-after", "3m"}, flags...)
 	for name, value := range l.parameters(more) {
 		arguments = append(arguments, "--param", name+"="+value)
 	}
@@ -231,6 +232,41 @@ func TestAMemberThatWasFrozenReadsNothingOfItsOldShare(t *testing.T) {
 	l.produce(600)
 	l.awaitEveryRow()
 	l.drain(servers, dataDirs, brief)
+	l.wantEveryRowOnce()
+}
+
+func TestAKilledPrimaryLosesAndDoublesNothing(t *testing.T) {
+	l, brief := newLoad(t), props{"poll": "50", "session": "4000"}
+	nats, err := server.NewServer(&server.Options{Host: "127.0.0.1", Port: -1, JetStream: true, StoreDir: t.TempDir(), NoSigs: true})
+	must(t, err)
+	nats.Start()
+	t.Cleanup(nats.Shutdown)
+	if !nats.ReadyForConnections(time.Minute) {
+		t.Fatal("NATS did not start")
+	}
+	t.Setenv("MILLRACE_KEY", "a key that all nodes share")
+	dataDirs := []string{t.TempDir(), t.TempDir()}
+	start := func(i int) *testserver.Process {
+		return l.serve(dataDirs[i], brief, "--cluster", nats.ClientURL(), "--node-name", fmt.Sprint("node", i))
+	}
+	primary := start(0)
+	l.awaitMembers(1)
+	for round := range 3 {
+		next := start((round + 1) % 2)
+		l.awaitEveryRow() // with those that it had queued when it was killed
+		l.awaitMembers(1)
+		before := l.sent
+		l.produce(15_000)
+		l.awaitRows(before+2000, primary)
+		primary.Kill()
+		killed, loaded := time.Now(), l.count("*")
+		l.awaitRows(loaded+2000, next)
+		t.Logf("killed with %d of %d rows loaded; the next primary was loading %s later", loaded, l.sent, time.Since(killed))
+		primary = next
+	}
+	start(0)
+	l.awaitEveryRow()
+	time.Sleep(2 * commitEvery) // for doubles that may be on their way
 	l.wantEveryRowOnce()
 }
 

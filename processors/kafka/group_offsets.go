@@ -31,13 +31,13 @@ func (c *cluster) loadOffsets(ctx context.Context, group string, g *generation) 
 		err = kerr.ErrorForCode(response.ErrorCode)
 	}
 	if err != nil {
-		return err
+		return fmt.Errorf("read the offsets of the group %q: %w", group, err)
 	}
 	for _, topic := range response.Topics {
 		for _, found := range topic.Partitions {
 			p := partition{topic.Topic, found.Partition}
 			if err := kerr.ErrorForCode(found.ErrorCode); err != nil {
-				return fmt.Errorf("%s: %w", p, err)
+				return fmt.Errorf("read the offset of the group %q in %s: %w", group, p, err)
 			}
 			if note := found.Metadata; note == nil || !strings.HasPrefix(*note, topicNote) || *note == topicNote+g.shapes[p.Topic].id.String() {
 				g.committed[p] = max(found.Offset, noOffset)
@@ -50,7 +50,10 @@ func (c *cluster) loadOffsets(ctx context.Context, group string, g *generation) 
 // commit stores positions as the group's offsets. Those of a topic that has since been deleted are left out.
 func (c *cluster) commit(ctx context.Context, group string, g *generation, positions []position) error {
 	request := kmsg.NewPtrOffsetCommitRequest()
-	request.Group, request.Generation, request.MemberID, request.InstanceID = group, g.number, g.member, &g.instance
+	request.Group, request.Generation, request.MemberID = group, g.number, g.member
+	if !g.isAlone() {
+		request.InstanceID = &g.instance
+	}
 	for _, ofTopic := range groupBy(positions, func(p position) string { return p.Topic }) {
 		topic := kmsg.OffsetCommitRequestTopic{Topic: ofTopic[0].Topic, TopicID: ofTopic[0].TopicID}
 		for _, p := range ofTopic {

@@ -2,12 +2,16 @@ package kafka
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
+	"syscall"
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/millrace/millrace/flowfile"
 	"github.com/millrace/millrace/flowfile/flowtest"
@@ -34,7 +38,7 @@ func taken(runners ...*flowtest.Runner) (all []string) {
 
 func TestMembersShareThePartitions(t *testing.T) {
 	topic := newTopic(t, 4)
-	first := topic.consumer(nil, nil)
+	first := topic.member(nil, nil)
 	want := topic.spread("alone", 4)
 	wantList(t, taken(first), want...)
 
@@ -56,7 +60,7 @@ func TestAGroupWithAnotherClient(t *testing.T) {
 	for _, balancer := range []kgo.GroupBalancer{kgo.RangeBalancer(), kgo.RoundRobinBalancer()} {
 		for _, leads := range []bool{true, false} {
 			topic := newTopic(t, 2)
-			r := topic.consumer(nil, nil)
+			r := topic.member(nil, nil)
 			if leads {
 				r.Trigger()
 			}
@@ -82,7 +86,7 @@ func TestAddedPartitionsAreSharedAndReadFromTheirStart(t *testing.T) {
 	topic := newTopic(t, 2)
 	topic.spread("old", 2)
 	latest := props{"auto.offset.reset": "latest"}
-	leader, follower := topic.consumer(latest, nil), topic.consumer(latest, nil)
+	leader, follower := topic.member(latest, nil), topic.member(latest, nil)
 	wantList(t, taken(leader, follower))
 	topic.grow(6)
 	want := topic.spread("new", 6)
@@ -117,4 +121,52 @@ func TestFetchesThatCannotHoldEveryPartition(t *testing.T) {
 		limits := props{"fetch.max.bytes": sizes[0], "max.partition.fetch.bytes": sizes[1], "max.poll.records": "7"}
 		wantList(t, taken(topic.consumer(props{"Group ID": topic.name + sizes[0]}, limits)), want...)
 	}
+}
+
+func TestARunJoinsOnlyAGroupThatHasMembers(t *testing.T) {
+	topic := newTopic(t, 2)
+	r, want := topic.consumer(nil, nil), topic.spread("alone", 2)
+	wantList(t, taken(r), want...)
+	topic.wantCommitted(1, 1)
+	if !topic.groupIsEmpty(t.Context(), topic.name) {
+		t.Error("the run joined an empty group")
+	}
+
+	other := topic.member(nil, nil).Trigger()
+	want = topic.spread("shared", 2)
+	wantList(t, taken(r, other), want...)
+	r.One(flowfile.Success)
+}
+
+func TestRunsThatOverlapEndUpInTheGroup(t *testing.T) {
+	l, slow := newLoad(t), props{"poll": "5", "fetch": "1"}
+	l.produce(120_000)
+	first := l.run(t.TempDir(), slow)
+	l.awaitRows(0, first)
+	must(t, first.Process.Signal(syscall.SIGSTOP))
+	second := l.run(t.TempDir(), nil)
+	second.Succeed()
+	time.Sleep(commitEvery)
+	must(t, first.Process.Signal(syscall.SIGCONT))
+	first.Succeed()
+	l.awaitEveryRow()
+	if twice := l.count("*") - l.sent; twice > l.sent/2 {
+		t.Errorf("%d of %d messages arrived twice, so the first run did not notice the second", twice, l.sent)
+	}
+}
+
+func TestAGroupOfTheNewerProtocolIsNotTakenForEmpty(t *testing.T) {
+	topic := newTopic(t, 1)
+	request := kmsg.NewPtrConsumerGroupHeartbeatRequest()
+	request.Group, request.MemberID, request.RebalanceTimeoutMillis = topic.name, topic.name, 10_000
+	request.SubscribedTopicNames, request.Topics = []string{topic.name}, []kmsg.ConsumerGroupHeartbeatRequestTopic{}
+	response, err := request.RequestWith(t.Context(), topic)
+	must(t, err)
+	must(t, kerr.ErrorForCode(response.ErrorCode))
+	testserver.Eventually(t, func() error {
+		if topic.groupIsEmpty(t.Context(), topic.name) {
+			return errors.New("the group counts as empty")
+		}
+		return nil
+	})
 }

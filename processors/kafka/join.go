@@ -22,7 +22,7 @@ import (
 // join gets the member a generation, and commits what a crash or an eviction kept from the group.
 func (m *member) join(ctx context.Context) error {
 	if time.Now().Before(m.fencedUntil) {
-		return fmt.Errorf("another consumer of the group %q is also named %q; is a copy of this data directory in use?", m.group, m.instance)
+		return m.twinError()
 	}
 	if err := m.chooseName(ctx); err != nil {
 		return err
@@ -31,6 +31,22 @@ func (m *member) join(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	var g *generation
+	if m.mayReadAlone(ctx) {
+		g = loneGeneration(shapes)
+	} else if g, err = m.enter(ctx, shapes); err != nil {
+		return err
+	}
+	if err := m.cluster.loadOffsets(ctx, m.group, g); err != nil {
+		return err
+	}
+	m.current.Store(g)
+	m.moved = true
+	return m.commit(ctx, g)
+}
+
+// enter goes through rebalances until one holds.
+func (m *member) enter(ctx context.Context, shapes map[string]topicShape) (*generation, error) {
 	mayResume := m.id == ""
 	g, err := m.rebalance(ctx, shapes)
 	for ; mustRejoin(err); g, err = m.rebalance(ctx, shapes) {
@@ -41,21 +57,20 @@ func (m *member) join(ctx context.Context) error {
 	switch {
 	case errors.Is(err, kerr.FencedInstanceID):
 		m.id, m.fencedUntil = "", time.Now().Add(m.cluster.java.session)
-		return m.join(ctx)
+		return nil, m.twinError()
 	case errors.Is(err, kerr.InconsistentGroupProtocol):
-		return fmt.Errorf("the other members of the group %q share no partition.assignment.strategy with this one", m.group)
+		return nil, fmt.Errorf("the other members of the group %q share no partition.assignment.strategy with this one", m.group)
 	case errors.Is(err, kerr.InvalidSessionTimeout):
-		return fmt.Errorf("it does not allow a session.timeout.ms of %d", m.cluster.java.session.Milliseconds())
+		return nil, fmt.Errorf("it does not allow a session.timeout.ms of %d", m.cluster.java.session.Milliseconds())
 	case err != nil:
-		return fmt.Errorf("join the group %q: %w", m.group, err)
-	}
-	if err := m.cluster.loadOffsets(ctx, m.group, g); err != nil {
-		return fmt.Errorf("read the offsets of the group %q: %w", m.group, err)
+		return nil, fmt.Errorf("join the group %q: %w", m.group, err)
 	}
 	g.over.Store(mayResume && !m.isUpToDate(ctx, g))
-	m.current.Store(g)
-	m.moved = true
-	return m.commit(ctx, g)
+	return g, nil
+}
+
+func (m *member) twinError() error {
+	return fmt.Errorf("another consumer of the group %q is also named %q; is a copy of this data directory in use?", m.group, m.instance)
 }
 
 func (m *member) chooseName(ctx context.Context) error {

@@ -39,7 +39,9 @@ type member struct {
 	turn         chan struct{}
 	instance, id string
 	// moved says that the stored offsets may be ahead of the group's.
-	moved                   bool
+	moved bool
+	// hasCompany says that another consumer has been seen reading without being a member.
+	hasCompany              bool
 	lastCommit, fencedUntil time.Time
 	// fault is what keepAlive met at lastFailed.
 	fault      error
@@ -95,7 +97,7 @@ func (m *member) withShare(ctx context.Context, work func(*generation) error) er
 func (m *member) keepAlive(ctx context.Context) {
 	for tick := time.Tick(m.cluster.java.heartbeat); ; {
 		g := m.current.Load()
-		if g != nil {
+		if g != nil && !g.isAlone() {
 			_ = m.heartbeat(ctx, g)
 		}
 		select {
@@ -123,7 +125,7 @@ func (m *member) tend(ctx context.Context) error {
 		return m.join(ctx)
 	}
 	// A member that is cut off stops reading well before the group gives its partitions to another.
-	if time.Since(*g.heard.Load()) > m.cluster.java.session/2 {
+	if !g.isAlone() && time.Since(*g.heard.Load()) > m.cluster.java.session/2 {
 		if err := m.heartbeat(ctx, g); err != nil {
 			return err
 		}
@@ -175,6 +177,11 @@ func (m *member) commit(ctx context.Context, g *generation) error {
 	if !m.moved || !m.commitOffsets {
 		return nil
 	}
+	if g.isAlone() {
+		if err := m.watchOffsets(ctx, g); err != nil {
+			return err
+		}
+	}
 	var ahead []position
 	err := m.host.Transact(ctx, func(tx flowfile.Tx) error {
 		for p, committed := range g.committed {
@@ -220,7 +227,7 @@ func (m *member) leave() {
 	m.beating.Wait()
 	ctx, cancel := context.WithTimeout(context.Background(), leaveWithin)
 	defer cancel()
-	if g := m.current.Load(); g != nil && m.commit(ctx, g) == nil {
+	if g := m.current.Load(); g != nil && m.commit(ctx, g) == nil && !g.isAlone() {
 		// If this is lost, the group waits for the end of the session instead.
 		_, _ = m.cluster.Request(ctx, &kmsg.LeaveGroupRequest{
 			Group: m.group, MemberID: g.member, Members: []kmsg.LeaveGroupRequestMember{{MemberID: g.member, InstanceID: &g.instance}},

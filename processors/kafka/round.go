@@ -36,9 +36,14 @@ func (c *consumer) beginRound(ctx context.Context, state stored, g *generation) 
 	if err != nil {
 		return nil, err
 	}
-	if !maps.Equal(shapes, g.shapes) {
+	if !maps.Equal(shapes, g.shapes) || g.isAlone() && !c.member.mayReadAlone(ctx) {
 		g.over.Store(true)
 		return nil, nil
+	}
+	if g.isAlone() { // others may have come and gone since the last round
+		if err := c.cluster.loadOffsets(ctx, c.group, g); err != nil {
+			return nil, err
+		}
 	}
 	share := slices.SortedFunc(maps.Keys(g.committed), func(a, b partition) int {
 		return cmp.Or(strings.Compare(a.Topic, b.Topic), cmp.Compare(a.Number, b.Number))

@@ -31,6 +31,7 @@ flowContents:
   processors:
     - name: consume
       type: ConsumeKafka
+      executionNode: PRIMARY
       properties:
         Kafka Connection Service: kafka
         Topics: "#{topic}"
