@@ -13,11 +13,15 @@ import (
 
 // loader writes a file of records, and returns what starts `millrace run` on it.
 func (g *graph) loader(count int, query string) func() *testserver.Process {
-	in, data := g.t.TempDir(), g.t.TempDir()
 	var lines []byte
 	for i := range count {
 		lines = fmt.Appendf(lines, `{"id":%d,"note":"order %[1]d, paid by card"}`+"\n", i)
 	}
+	return g.loaderOf(lines, query)
+}
+
+func (g *graph) loaderOf(lines []byte, query string) func() *testserver.Process {
+	in, data := g.t.TempDir(), g.t.TempDir()
 	must(g.t, os.WriteFile(filepath.Join(in, "records"), lines, 0o600))
 	testserver.Binary(g.t)
 	return func() *testserver.Process {
@@ -37,16 +41,16 @@ func (g *graph) awaitNodes(count int) {
 }
 
 func TestKillsLoseNothingAndALoadGoesOnWhereItWas(t *testing.T) {
-	const count = 12 * groupSize
+	const count = 60 * groupSize
 	g := newGraph(t)
 	g.rows("CREATE CONSTRAINT FOR (n:LABEL) REQUIRE n.id IS UNIQUE")
 	start := g.loader(count, "MERGE (n:LABEL {id: $row.id}) SET n.times = coalesce(n.times, 0) + 1")
 	p := start()
-	if g.awaitNodes(4 * groupSize); !p.Kill() {
+	if g.awaitNodes(10 * groupSize); !p.Kill() {
 		t.Fatalf("the run ended before it was killed:\n%s", p.Output())
 	}
 	p = start()
-	g.awaitNodes(6 * groupSize)
+	g.awaitNodes(20 * groupSize)
 	if testserver.Do(t, "kill"); !p.Running() {
 		t.Errorf("the run ended before the server was killed:\n%s", p.Output())
 	}
@@ -58,14 +62,17 @@ func TestKillsLoseNothingAndALoadGoesOnWhereItWas(t *testing.T) {
 }
 
 func BenchmarkLoad(b *testing.B) {
-	for _, count := range []int{100, 30_000} {
-		b.Run(fmt.Sprint(count), func(b *testing.B) {
+	for _, load := range []struct {
+		way, ending string
+		count       int
+	}{{"together", "", 100}, {"together", "", 200_000}, {"one by one", " RETURN 1", 30_000}} {
+		b.Run(fmt.Sprint(load.count, " ", load.way), func(b *testing.B) {
 			for b.Loop() {
 				g := newGraph(b)
-				p := g.loader(count, "CREATE (n:LABEL) SET n = $row")()
-				b.ReportMetric(float64(count)/p.Succeed().Seconds(), "records/s")
+				p := g.loader(load.count, "CREATE (n:LABEL) SET n = $row"+load.ending)()
+				b.ReportMetric(float64(load.count)/p.Succeed().Seconds(), "records/s")
 				b.ReportMetric(float64(p.PeakRSS())/1e6, "peak-MB")
-				g.want("MATCH (n:LABEL) RETURN count(n)", fmt.Sprintf("[%d]", count))
+				g.want("MATCH (n:LABEL) RETURN count(n)", fmt.Sprintf("[%d]", load.count))
 			}
 		})
 	}

@@ -31,6 +31,7 @@ var ExecuteQueryRecord = flowfile.Define(flowfile.Spec[recordQuerier]{
 	Differences: []string{
 		waitsForServer,
 		"Up to 1,000 records share a transaction, and those of them that fail share a FlowFile. NiFi commits each record, and collects all failures in one.",
+		"While response leads nowhere, a query that only matches and writes runs once for all of them, so they get the same timestamp().",
 		"A parameter from the record hides an attribute of the same name; in NiFi the attribute wins.",
 	},
 	Writes: map[string]string{

@@ -71,7 +71,7 @@ func (l *load) run(ctx context.Context) (err error) {
 				continue
 			}
 			last := int64(seen) == total
-			if group.AddCopy(batch.Row(i)); group.Len() < groupSize && !last {
+			if group.AddCopy(batch.Row(i)); group.Len() < groupSize && !group.Full() && !last {
 				continue
 			}
 			if err := l.runGroup(ctx, group); err != nil || last {
@@ -103,10 +103,32 @@ func (l *load) runGroup(ctx context.Context, group *record.Batch) error {
 			runnable = append(runnable, &calls[i])
 		}
 	}
-	if err := l.settle(ctx, runnable); err != nil {
+	done, err := l.atOnce(ctx, runnable)
+	if !done && !mustWait(ctx, err) {
+		err = l.settle(ctx, runnable)
+	}
+	if err != nil {
 		return err
 	}
 	return l.route(group, calls)
+}
+
+// atOnce runs the calls as one query, if their rows are not wanted and the query allows. A refusal changes nothing.
+func (l *load) atOnce(ctx context.Context, calls []*call) (bool, error) {
+	if len(calls) < 2 || l.tx.Connected(response.Name) {
+		return false, nil
+	}
+	query, ok := unwind(l.query, calls[0].parameters)
+	if !ok {
+		return false, nil
+	}
+	rows := make([]any, len(calls))
+	for i, c := range calls {
+		rows[i] = c.parameters
+	}
+	result, err := l.session.Run(ctx, query, map[string]any{rowName: rows})
+	err = l.read(ctx, nil, result, err)
+	return err == nil, err
 }
 
 func (l *load) bind(evaluator *recordpath.Evaluator, paths []*recordpath.Path) (map[string]any, error) {
