@@ -9,8 +9,10 @@ import (
 )
 
 const (
-	unauthorized = 13
-	duplicateKey = 11000
+	unauthorized              = 13
+	unknownWriteConcern       = 79
+	unsatisfiableWriteConcern = 100
+	duplicateKey              = 11000
 )
 
 // An outage is an error that is no fault of the FlowFile, which must therefore wait.

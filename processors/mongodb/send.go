@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -46,7 +47,9 @@ func (b *bulk) sendToCollection(ctx context.Context, n namespace, writes []*writ
 	collection := b.target.open(n).Clone(options.Collection().SetWriteConcern(b.concern).SetReadPreference(readpref.Primary()))
 	result, err := collection.BulkWrite(ctx, models, settings)
 	refused := map[int]mongo.WriteError{}
-	if exception, ok := errors.AsType[mongo.BulkWriteException](err); ok && exception.WriteConcernError == nil && len(exception.WriteErrors) > 0 {
+	if exception, ok := errors.AsType[mongo.BulkWriteException](err); ok && exception.WriteConcernError != nil {
+		return b.unconfirmed(writes, *exception.WriteConcernError)
+	} else if ok && len(exception.WriteErrors) > 0 {
 		for _, e := range exception.WriteErrors {
 			refused[e.Index] = e.WriteError
 		}
@@ -75,7 +78,9 @@ func (b *bulk) sendCounting(ctx context.Context, n namespace, writes []*write) e
 	case !partial:
 	case exception.WriteError != nil && exception.WriteError.Code != 0 && !passes(exception.WriteError.Code) && exception.PartialResult == nil:
 		return errors.New(exception.WriteError.Message)
-	case exception.WriteError != nil || len(exception.WriteConcernErrors) > 0:
+	case len(exception.WriteConcernErrors) > 0:
+		return b.unconfirmed(writes, exception.WriteConcernErrors[0])
+	case exception.WriteError != nil:
 		return outage{err}
 	default:
 		result = exception.PartialResult
@@ -93,6 +98,18 @@ func (b *bulk) sendCounting(ctx context.Context, n namespace, writes []*write) e
 		}
 	}
 	return b.record(writes, exception.WriteErrors, true)
+}
+
+// unconfirmed fails the writes if their write concern can never be met, since each further attempt would make them again.
+func (b *bulk) unconfirmed(writes []*write, reason mongo.WriteConcernError) error {
+	if reason.Code != unknownWriteConcern && reason.Code != unsatisfiableWriteConcern {
+		return outage{reason}
+	}
+	for _, w := range writes {
+		w.settled = true
+		w.job.refuse(fmt.Errorf("the write may have been made, but the replica set cannot meet the write concern: %w", reason))
+	}
+	return nil
 }
 
 // record settles the writes that the server came to.

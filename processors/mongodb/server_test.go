@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
@@ -29,9 +30,18 @@ const (
 )
 
 var admin = sync.OnceValues(func() (*mongo.Client, error) {
-	first, err := mongo.Connect(options.Client().ApplyURI("mongodb://" + address))
+	first, err := mongo.Connect(options.Client().ApplyURI("mongodb://" + address).SetDirect(true))
 	if err != nil {
 		return nil, err
+	}
+	// This is refused by a server that is alone, and once the set exists.
+	first.Database("admin").RunCommand(context.Background(), bson.M{"replSetInitiate": bson.M{"_id": "tests", "members": bson.A{bson.M{"_id": 0, "host": address}}}})
+	for writable := false; !writable; time.Sleep(20 * time.Millisecond) {
+		hello, err := first.Database("admin").RunCommand(context.Background(), bson.M{"hello": 1}).Raw()
+		if err != nil {
+			return nil, err
+		}
+		writable = hello.Lookup("isWritablePrimary").Boolean()
 	}
 	// This is refused once the user exists.
 	first.Database("admin").RunCommand(context.Background(), bson.D{

@@ -3,6 +3,7 @@ package mongodb
 import (
 	"context"
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 
@@ -69,6 +70,18 @@ func TestARepeatedAttemptInsertsNothingTwice(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAWriteConcernThatCannotBeMetFailsAfterOneAttempt(t *testing.T) {
+	if os.Getenv("MONGODB_ALONE") != "" {
+		t.Skip("needs a replica set")
+	}
+	onBothServers(t, func(t *testing.T, run func(*collection, *flowfile.Component, props) *flowtest.Runner) {
+		c := newCollection(t, `{"_id":1,"n":0}`)
+		r := run(c, Put, props{"Mode": "update", "Update Query": `{"_id":1}`, "Update Mode": "operators", "Write Concern": "W3"})
+		enqueue(r, `{"$inc":{"n":1}}`, `{"$inc":{"n":10}}`).Run().Want(flowfile.Failure, 2)[1].WantReason("cannot meet the write concern")
+		c.want(`{"_id":1,"n":11}`)
+	})
 }
 
 func TestEqualContentsAreSeparateDocuments(t *testing.T) {
