@@ -2,6 +2,7 @@ package transfer
 
 import (
 	"fmt"
+	"iter"
 	"strconv"
 	"strings"
 	"time"
@@ -9,11 +10,22 @@ import (
 	"github.com/millrace/millrace/flowfile"
 )
 
-// The keys of a lister's state.
+const selectionKey = "listing.selection"
+
+// A Pace says how long after its date a file may appear. Each has its own mark.
+type Pace int
+
+// The paces.
 const (
-	markKey      = "listing.timestamp"
-	selectionKey = "listing.selection"
-	filePrefix   = "file "
+	Prompt Pace = iota
+	Slow
+	paces
+)
+
+// The keys of a lister's state, by pace.
+var (
+	markKeys     = [paces]string{"listing.timestamp", "listing.slow.timestamp"}
+	filePrefixes = [paces]string{"file ", "slow file "}
 )
 
 // Stamp tells one file from the others, and from its own earlier contents.
@@ -23,6 +35,7 @@ type Stamp struct {
 	Size     int64
 	// Digest, where a server has one, shows a change that leaves the time and the size alone.
 	Digest string
+	Pace   Pace
 }
 
 func (s Stamp) entry() (key, value string) {
@@ -30,13 +43,13 @@ func (s Stamp) entry() (key, value string) {
 	if s.Digest != "" {
 		value += " " + s.Digest
 	}
-	return filePrefix + strconv.Quote(s.Name), value
+	return filePrefixes[s.Pace] + strconv.Quote(s.Name), value
 }
 
 // listed remembers what has been listed: everything older than a mark, and the newer files by name.
 type listed struct {
 	state flowfile.State // nil when nothing is tracked
-	mark  time.Time
+	marks [paces]time.Time
 }
 
 // openListed forgets what was listed under another selection.
@@ -52,8 +65,10 @@ func openListed(state flowfile.State, selection []string, tracking bool) *listed
 		state.Set(selectionKey, current)
 	}
 	l := &listed{state: state}
-	if text, ok := state.Get(markKey); ok {
-		l.mark = parseMillis(text)
+	for pace, key := range markKeys {
+		if text, ok := state.Get(key); ok {
+			l.marks[pace] = parseMillis(text)
+		}
 	}
 	return l
 }
@@ -67,7 +82,7 @@ func (l *listed) isNew(file Stamp) bool {
 	if l.state == nil {
 		return true
 	}
-	if file.Modified.Before(l.mark) {
+	if file.Modified.Before(l.marks[file.Pace]) {
 		return false
 	}
 	key, value := file.entry()
@@ -75,22 +90,33 @@ func (l *listed) isNew(file Stamp) bool {
 	return stored != value
 }
 
-// advance moves the mark forward if the new one is later.
-func (l *listed) advance(mark time.Time) {
-	if mark = mark.Truncate(time.Millisecond); l.state == nil || !mark.After(l.mark) {
+// files yields the key and the date of each file that is remembered by name.
+func (l *listed) files(pace Pace) iter.Seq2[string, time.Time] {
+	return func(yield func(string, time.Time) bool) {
+		for key, value := range l.state.All() {
+			if millis, _, _ := strings.Cut(value, " "); strings.HasPrefix(key, filePrefixes[pace]) && !yield(key, parseMillis(millis)) {
+				return
+			}
+		}
+	}
+}
+
+// advance moves a mark forward if the new one is later.
+func (l *listed) advance(pace Pace, mark time.Time) {
+	if mark = mark.Truncate(time.Millisecond); l.state == nil || !mark.After(l.marks[pace]) {
 		return
 	}
-	l.mark = mark
-	l.state.Set(markKey, strconv.FormatInt(mark.UnixMilli(), 10))
-	for key, value := range l.state.All() {
-		if millis, _, _ := strings.Cut(value, " "); strings.HasPrefix(key, filePrefix) && parseMillis(millis).Before(mark) {
+	l.marks[pace] = mark
+	l.state.Set(markKeys[pace], strconv.FormatInt(mark.UnixMilli(), 10))
+	for key, modified := range l.files(pace) {
+		if modified.Before(mark) {
 			l.state.Delete(key)
 		}
 	}
 }
 
 func (l *listed) add(file Stamp) {
-	if l.state != nil && !file.Modified.Before(l.mark) {
+	if l.state != nil && !file.Modified.Before(l.marks[file.Pace]) {
 		l.state.Set(file.entry())
 	}
 }

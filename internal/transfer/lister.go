@@ -20,11 +20,18 @@ const (
 // ListingBatch is how many FlowFiles a listing sends in one transaction, unless it chooses otherwise.
 const ListingBatch = 2048
 
+// Of backdated files, the Remembered newest of each pace are kept by name whatever their age. So few fit in the state
+// that a cluster shares. Prompt ones are also kept for promptLag, and slow ones for the time window.
+const (
+	Remembered = 2000
+	promptLag  = 15 * time.Minute
+)
+
 // Lister is the part of a List processor that sends each file once. The processor must be serial.
 type Lister[T interface{ Stamp() Stamp }] struct {
 	// Batch, if set, replaces [ListingBatch].
 	Batch int
-	// Backdated says that files appear some time after their dates, so that every strategy looks back by the time window.
+	// Backdated says that files appear some time after their dates, so that every strategy looks back.
 	Backdated bool
 
 	strategy          string
@@ -32,9 +39,9 @@ type Lister[T interface{ Stamp() Stamp }] struct {
 	precision, window time.Duration
 	startsWithAll     bool
 
-	waiting  []T       // what is left of the last listing, oldest first
-	lastSent Stamp     // the file before those
-	settled  time.Time // the mark to reach once all of them are sent
+	waiting  []T              // what is left of the last listing, oldest first
+	lastSent Stamp            // the file before those
+	settled  [paces]time.Time // the marks to reach once all of them are sent
 }
 
 // Listing is what a processor knows of its files.
@@ -105,14 +112,18 @@ func (l *Lister[T]) Fire(tx flowfile.Tx, listing Listing[T]) error {
 		l.waiting = nil
 		return err
 	}
-	mark := l.settled
 	if l.waiting = l.waiting[len(batch):]; len(l.waiting) > 0 {
-		mark, l.lastSent = earlier(mark, l.waiting[0].Stamp().Modified), batch[len(batch)-1].Stamp()
+		l.lastSent = batch[len(batch)-1].Stamp()
 		tx.More()
 	} else {
 		l.waiting = nil
 	}
-	memory.advance(mark)
+	for pace, mark := range l.settled {
+		if len(l.waiting) > 0 {
+			mark = earlier(mark, l.waiting[0].Stamp().Modified)
+		}
+		memory.advance(Pace(pace), mark)
+	}
 	for _, file := range batch {
 		memory.add(file.Stamp())
 	}
@@ -127,31 +138,51 @@ func (l *Lister[T]) batchSize() int {
 }
 
 func (l *Lister[T]) list(horizon time.Time, listing Listing[T], memory *listed) error {
-	l.waiting, l.settled = nil, time.Time{}
-	if l.strategy == ByEntities && !l.startsWithAll && memory.mark.IsZero() {
-		memory.advance(horizon.Add(-l.window))
-	}
-	var newest time.Time
-	files, err := listing.Find(func(file T) bool {
-		stamp := file.Stamp()
-		if stamp.Modified.After(newest) {
-			newest = stamp.Modified
+	l.waiting, l.settled = nil, [paces]time.Time{}
+	if l.strategy == ByEntities && !l.startsWithAll && memory.marks[Prompt].IsZero() {
+		if memory.advance(Prompt, horizon.Add(-l.window)); l.Backdated {
+			memory.advance(Slow, horizon.Add(-l.window))
 		}
-		return memory.isNew(stamp)
-	})
+	}
+	files, err := listing.Find(func(file T) bool { return memory.isNew(file.Stamp()) })
 	if err != nil {
 		return err
 	}
 	slices.SortStableFunc(files, func(a, b T) int { return a.Stamp().Modified.Compare(b.Stamp().Modified) })
 	switch l.waiting = files; {
-	case l.strategy == ByEntities:
-		l.settled = horizon.Add(-l.window)
+	case l.strategy == NoTracking:
 	case l.Backdated:
-		l.settled = earlier(newest, horizon.Add(-l.window))
+		for pace := range paces {
+			lag := l.window
+			if pace == Prompt && l.strategy == ByTimestamps {
+				lag = min(lag, promptLag)
+			}
+			l.settled[pace] = earlier(l.oldestRemembered(memory, pace), horizon.Add(-lag))
+		}
+	case l.strategy == ByEntities:
+		l.settled[Prompt] = horizon.Add(-l.window)
 	case len(files) > 0:
-		l.settled = earlier(files[len(files)-1].Stamp().Modified, horizon).Add(-l.lag(files))
+		l.settled[Prompt] = earlier(files[len(files)-1].Stamp().Modified, horizon).Add(-l.lag(files))
 	}
 	return nil
+}
+
+// oldestRemembered is the date of the last of the [Remembered] newest files, or zero if there are fewer.
+func (l *Lister[T]) oldestRemembered(memory *listed, pace Pace) time.Time {
+	var dates []time.Time
+	for _, modified := range memory.files(pace) {
+		dates = append(dates, modified)
+	}
+	for _, file := range l.waiting {
+		if stamp := file.Stamp(); stamp.Pace == pace {
+			dates = append(dates, stamp.Modified)
+		}
+	}
+	if len(dates) < Remembered {
+		return time.Time{}
+	}
+	slices.SortFunc(dates, time.Time.Compare)
+	return dates[len(dates)-Remembered]
 }
 
 // lag is how much older than the newest file another may look although it was written later.

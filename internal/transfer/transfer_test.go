@@ -44,7 +44,7 @@ func TestEachFileIsListedOnce(t *testing.T) {
 		for round := range 12 {
 			now = now.Add(time.Duration(random.IntN(3)) * time.Hour)
 			for _, name := range random.Perm(30)[:random.IntN(12)] {
-				e := entry{Name: fmt.Sprint(name), Modified: now.Add(-time.Duration(random.IntN(4)) * time.Hour), Digest: fmt.Sprint(round, name)}
+				e := entry{Name: fmt.Sprint(name), Modified: now.Add(-time.Duration(random.IntN(4)) * time.Hour), Digest: fmt.Sprint(round, name), Pace: Pace(random.IntN(2))}
 				files[e.Name], want[e.Digest] = e, 1
 			}
 			if spoil = random.IntN(3) == 0; spoil && r.Try() == nil {

@@ -1,13 +1,14 @@
 package s3
 
 import (
-	"encoding/xml"
 	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
+	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -18,10 +19,11 @@ import (
 
 	"github.com/millrace/millrace/flowfile"
 	"github.com/millrace/millrace/flowfile/flowtest"
+	"github.com/millrace/millrace/internal/transfer"
 )
 
 // mock answers as no healthy server would.
-func mock(t *testing.T, handle http.HandlerFunc) props {
+func mock(t testing.TB, handle http.HandlerFunc) props {
 	server := httptest.NewServer(handle)
 	t.Cleanup(server.Close)
 	return props{"Endpoint Override URL": server.URL, "Bucket": "b"}
@@ -105,37 +107,74 @@ func TestErrorInsideSuccessAbortsTheUploadAndOldUploadsAreSwept(t *testing.T) {
 
 func TestListingTakesNoStrangeAnswerForEmpty(t *testing.T) {
 	for answer, problem := range map[string]string{
-		"<html></html>": "not a listing", "": "not S3's",
+		"<html></html>": "not a listing", "": "not S3's", "<ListBucketResult><Contents><Key>a</Key></Contents>": "not S3's",
 		"<ListBucketResult><IsTruncated>true</IsTruncated><NextMarker>a</NextMarker></ListBucketResult>": "another page",
 	} {
 		wantError(t, flowtest.New(t, ListS3, mock(t, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, answer) })).Try(), problem)
 	}
 }
 
-func TestObjectDatedBeforeTheNewestIsListedOnce(t *testing.T) {
-	var objects atomic.Value
-	object := func(key string, age time.Duration) string {
-		return fmt.Sprintf("<Contents><Key>%s</Key><LastModified>%s</LastModified></Contents>", key, time.Now().Add(-age).Format(time.RFC3339))
+// bucketOf is a mock whose listing, of a thousand objects a page, grows by add.
+func bucketOf(t testing.TB) (settings props, add func(key, etag string, modified time.Time)) {
+	var lock sync.Mutex
+	var objects []string
+	settings = mock(t, func(w http.ResponseWriter, r *http.Request) {
+		lock.Lock()
+		defer lock.Unlock()
+		from, _ := strconv.Atoi(r.FormValue("marker"))
+		to := min(from+1000, len(objects))
+		fmt.Fprintf(w, "<ListBucketResult><IsTruncated>%t</IsTruncated><NextMarker>%d</NextMarker>%s</ListBucketResult>", to < len(objects), to, strings.Join(objects[from:to], ""))
+	})
+	return settings, func(key, etag string, modified time.Time) {
+		lock.Lock()
+		defer lock.Unlock()
+		objects = append(objects, fmt.Sprintf("<Contents><Key>%s</Key><LastModified>%s</LastModified><ETag>&quot;%s&quot;</ETag><Size>1024</Size><StorageClass>STANDARD</StorageClass></Contents>",
+			key, modified.Format(time.RFC3339), etag))
 	}
-	r := flowtest.New(t, ListS3, mock(t, func(w http.ResponseWriter, _ *http.Request) {
-		fmt.Fprint(w, "<ListBucketResult>", objects.Load(), "</ListBucketResult>")
-	}))
-	first := object("new", 0) + object("ancient", 99*time.Hour)
-	objects.Store(first)
-	wantListed(t, r, "new", "ancient")
-	objects.Store(first + object("slow upload", 2*time.Hour))
-	wantListed(t, r.Restart(), "slow upload")
+}
+
+func TestAnUploadOfDaysIsListedOnceInABusyBucket(t *testing.T) {
+	settings, add := bucketOf(t)
+	now := time.Now()
+	var keys []string
+	for i := range 3 * transfer.Remembered {
+		keys = append(keys, fmt.Sprint(i))
+		add(keys[i], "whole", now.Add(-time.Duration(i)*time.Second))
+	}
+	add("earlier upload", "parts-2", now.Add(-time.Hour))
+	r := flowtest.New(t, ListS3, settings)
+	wantListed(t, r, append(keys, "earlier upload")...)
+	if size := len(r.State()); size > transfer.Remembered+4 {
+		t.Errorf("the state has %d entries", size)
+	}
+	add("slow upload", "parts-9", now.AddDate(0, 0, -30))
+	add("small upload", "whole", now.Add(-20*time.Minute))
+	wantListed(t, r.Restart(), "slow upload", "small upload")
 	wantListed(t, r)
+}
+
+func BenchmarkListing(b *testing.B) {
+	const count = 200_000
+	settings, add := bucketOf(b)
+	for i := range count {
+		add(fmt.Sprintf("exports/orders/part-%08d.json", i), fmt.Sprintf("%032x", i), time.Now().Add(-time.Duration(i)*time.Second))
+	}
+	r := flowtest.New(b, ListS3, settings)
+	r.Trigger().Want(flowfile.Success, count)
+	r.Clear()
+	for b.Loop() {
+		r.Trigger().Want(flowfile.Success, 0)
+	}
 }
 
 func TestAttributesCannotRedirectARequest(t *testing.T) {
 	r := flowtest.New(t, DeleteS3Object, with(mock(t, func(_ http.ResponseWriter, r *http.Request) { t.Errorf("%s was sent", r.URL) }),
 		props{"Bucket": "${s3.bucket}", "Region": attributeRegion}))
 	good := attrs{"s3.bucket": "b", "s3.region": "r"}
-	for _, bad := range []attrs{{"filename": ""}, {"filename": "/"}, {"s3.bucket": "b/other"}, {"s3.bucket": ".."}, {"s3.region": "r/#"}} {
+	for _, bad := range []attrs{{"filename": ""}, {"filename": "/"}, {"filename": "a/.."}, {"filename": "a/../../other/k"}, {"s3.bucket": "b/other"}, {"s3.bucket": ".."}, {"s3.region": "r/#"}} {
 		r.Enqueue("", good, bad)
 	}
-	r.Run().Want(flowfile.Failure, 5)
+	r.Run().Want(flowfile.Failure, 7)
 }
 
 func TestKMSKeyAndPayerAreNamedToTheServer(t *testing.T) {
@@ -189,12 +228,26 @@ func FuzzPage(f *testing.F) {
 	f.Fuzz(func(t *testing.T, answer string) {
 		for _, query := range []url.Values{{"marker": {"a"}}, {"list-type": {"2"}}, {"versions": {""}}} {
 			var p page
-			if xml.Unmarshal([]byte(answer), &p) != nil {
+			if p.parse([]byte(answer)) != nil {
 				return
 			}
-			if _, next, err := p.objects(query); err == nil && (p.IsTruncated != (next != nil) || next.Encode() == query.Encode()) {
+			if _, next, err := p.objects(query); err == nil && (p.truncated != (next != nil) || next.Encode() == query.Encode()) {
 				t.Errorf("%v leads to %v", query, next)
 			}
 		}
 	})
+}
+
+func TestAPageOfVersionsIsReadWhole(t *testing.T) {
+	var p page
+	err := p.parse([]byte(`<?xml version="1.0" encoding="UTF-8"?><ListVersionsResult xmlns="http://s3.amazonaws.com/doc/2006-03-01/">
+		<Version><Key> a&amp;<![CDATA[<b]]> </Key><VersionId>v</VersionId><IsLatest>true</IsLatest><ETag>"e"</ETag><Size>5000000000</Size>
+		<LastModified>2024-05-01T10:20:30.500Z</LastModified><Owner><ID>o</ID><DisplayName>n</DisplayName></Owner><StorageClass>GLACIER</StorageClass></Version>
+		<DeleteMarker><Key>gone</Key><VersionId>w</VersionId></DeleteMarker><CommonPrefixes><Prefix>p/</Prefix></CommonPrefixes></ListVersionsResult>`))
+	want := []*listedObject{{
+		Key: " a&<b ", ETag: "e", StorageClass: "GLACIER", LastModified: time.Date(2024, 5, 1, 10, 20, 30, 5e8, time.UTC), Size: 5e9, Owner: "o", Version: "v", IsLatest: true,
+	}}
+	if err != nil || !reflect.DeepEqual(p.listed, want) {
+		t.Errorf("got %+v, %v", p.listed, err)
+	}
 }

@@ -31,8 +31,8 @@ var ListS3 = flowfile.Define(flowfile.Spec[listObjects]{
 	Doc:  "Emits an empty FlowFile for each object in a bucket that is new or has changed. FetchS3Object then reads it.",
 	Tags: []string{"s3", "aws", "list", "source"},
 	Differences: []string{
-		"Tracking Timestamps also looks back by the Entity Tracking Time Window, because S3 dates a multipart upload by its start. NiFi misses such an object once it has listed a newer one.",
-		"Both tracking strategies keep their state with the processor, where it commits with the listing. Objects are sent oldest first.",
+		"Both tracking strategies look back, because S3 dates an upload by its start. NiFi misses a slow upload once it has listed a newer object.",
+		"They keep their state with the processor, where it commits with the listing. Objects are sent oldest first.",
 	},
 	Writes: map[string]string{
 		flowfile.Filename: "The object's key.", "s3.bucket": "The bucket.", "s3.region": "Its region.", "s3.etag": "The object's ETag.",

@@ -173,7 +173,12 @@ func (s *store) document(ctx context.Context, r request, reply any) (header http
 		if header = response.Header; err != nil {
 			return transfer.Unavailable(err)
 		}
-		if err := xml.Unmarshal(body, reply); err != nil {
+		if listing, ok := reply.(*page); ok {
+			err = listing.parse(body)
+		} else {
+			err = xml.Unmarshal(body, reply)
+		}
+		if err != nil {
 			// A call that takes long is answered 200 at once, and may still end in an error.
 			if refused := refusal(response, body); refused.Code != "" {
 				return refused

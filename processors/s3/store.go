@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"path"
 	"strings"
 	"time"
 
@@ -199,9 +200,9 @@ func (o *objects) run(ctx context.Context, tx flowfile.Tx, effect bool, plan fun
 			if err != nil {
 				return nil, err
 			}
-			// A request with such a key could be taken for one about the bucket itself.
-			if strings.Trim(object.key, "/.") == "" {
-				return nil, fmt.Errorf("the Object Key %q names no object", object.key)
+			// A gateway that tidies paths would take such a key for the bucket itself, or for an object in another.
+			if tidy := path.Clean("./" + object.key); strings.Trim(tidy, "/.") == "" || strings.HasPrefix(tidy, "../") {
+				return nil, fmt.Errorf("the Object Key %q names no object in the bucket", object.key)
 			}
 			return plan(f, object)
 		},
