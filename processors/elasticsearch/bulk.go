@@ -182,8 +182,14 @@ func (b *bulk) send(ctx context.Context, entries []entry) (again []entry, why er
 		return b.sendApart(ctx, entries, len(entries)/2)
 	case refusal.status == http.StatusBadRequest:
 		// One malformed operation spoils a request, and must not take other FlowFiles with it.
-		if next := slices.IndexFunc(entries, func(e entry) bool { return e.owner != entries[0].owner }); next > 0 {
-			return b.sendApart(ctx, entries, next)
+		var starts []int
+		for i := 1; i < len(entries); i++ {
+			if entries[i].owner != entries[i-1].owner {
+				starts = append(starts, i)
+			}
+		}
+		if starts != nil {
+			return b.sendApart(ctx, entries, starts[len(starts)/2])
 		}
 	}
 	for _, e := range entries {

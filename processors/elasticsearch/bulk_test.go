@@ -149,3 +149,26 @@ func FuzzFieldPathsReadBack(f *testing.F) {
 		}
 	})
 }
+
+func TestAMalformedOperationIsFoundInFewRequests(t *testing.T) {
+	requests := 0
+	r := jsonPutter(t, imitate(t, func(_ *http.Request, operations [][]string) (int, []int) {
+		if requests++; operations[len(operations)-1][1] == `{"bad":1}` {
+			return http.StatusBadRequest, nil
+		}
+		return http.StatusOK, nil
+	}), nil)
+	for range 63 {
+		r.Enqueue(`{"good":1}`)
+	}
+	r.Send(`{"bad":1}`).One(failure).WantContent(`{"bad":1}`)
+	if r.Want(original, 63); requests > 20 {
+		t.Errorf("it took %d requests", requests)
+	}
+}
+
+func TestAnObjectIsNoIdentifier(t *testing.T) {
+	client := imitate(t, func(*http.Request, [][]string) (int, []int) { return http.StatusOK, nil })
+	jsonPutter(t, client, props{"Input Content Format": jsonLines, "Identifier Field": "_id", "Retain Identifier Field": "false"}).
+		Send(`{"_id":{"$oid":"65f0"}}`).One(failure).WantReason("_id", "not a single value")
+}

@@ -1,7 +1,9 @@
 package elasticsearch
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"io"
 	"slices"
 	"strconv"
@@ -139,12 +141,12 @@ func (c *putJSON) read(f flowfile.File, add func(*operation) error) error {
 	dropsEmpty := c.suppression == suppressEmpty && c.format != singleJSON || !whole && c.service.elasticsearch().suppression == suppressEmpty
 	return c.each(f, c.longestString, func(document *jsontree.Value) error {
 		o := base
-		if id, ok := c.idField.take(document); ok {
-			o.id = id.Text
+		id, idErr := c.idField.text(document)
+		index, indexErr := c.indexField.text(document)
+		if err := cmp.Or(idErr, indexErr); err != nil {
+			return err
 		}
-		if index, ok := c.indexField.take(document); ok && index.Text != "" {
-			o.index = index.Text
-		}
+		o.id, o.index = cmp.Or(id, o.id), cmp.Or(index, o.index)
 		if timestamp, ok := c.timestampField.take(document); ok {
 			document.Set(timestampField, timestamp)
 		}
@@ -167,6 +169,14 @@ func (d *documentField) take(document *jsontree.Value) (jsontree.Value, bool) {
 		removeAt(document, d.path)
 	}
 	return v, true
+}
+
+func (d *documentField) text(document *jsontree.Value) (string, error) {
+	v, _ := d.take(document)
+	if v.Kind == jsontree.Object || v.Kind == jsontree.Array {
+		return "", fmt.Errorf("the field %s holds %.100s, which is not a single value", d.name, &v)
+	}
+	return v.Text, nil
 }
 
 func (c *putJSON) route(tx flowfile.Tx, d *delivery) error {
