@@ -114,7 +114,7 @@ func (c *connection) handshake(socket net.Conn, address string, config *ssh.Clie
 		// The client has no type for these errors. Message 51 is a refusal that comes before any prompt.
 		for _, sign := range []string{"unable to authenticate", "unexpected message type 51", "authentication failures"} {
 			if strings.Contains(err.Error(), sign) {
-				return refused{fmt.Errorf("the server refused the password or key: %w", err)}
+				return refused{errors.New("the server refused the password or key")}
 			}
 		}
 		return err
