@@ -2,6 +2,9 @@ module github.com/millrace/millrace
 
 go 1.26.0
 
+// The certificate that an older SQL Server makes for itself often has a negative serial number.
+godebug x509negativeserial=1
+
 ignore ./web/node_modules
 
 require (

@@ -56,7 +56,9 @@ func (q *Query) sql(driver *database.Driver, from Position) string {
 			sorted, column = column, "+"+column
 		}
 		selected = append(selected, column+" AS "+markerName(i))
-		if i == 0 || q.OrderByKey && i <= len(q.Key) {
+		// SQL Server refuses to order by a column twice.
+		repeated := driver.Quirks.TransactSQL && strings.EqualFold(strings.Trim(column, "[]"), strings.Trim(q.Cursor, "[]"))
+		if i == 0 || q.OrderByKey && i <= len(q.Key) && !repeated {
 			order = append(order, sorted)
 		}
 	}

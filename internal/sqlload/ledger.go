@@ -92,8 +92,12 @@ func Committed(ctx context.Context, conn *database.Conn, stamp Stamp) (committed
 		// Unlike a locking read, an insert also waits for a row that is not committed yet.
 		_, err := conn.Exec(ctx, stamp.sql(d, dialect.InsertIgnore), "", stamp.Writer)
 		if err == nil {
+			writer := "?"
+			if conn.Driver().Quirks.TransactSQL {
+				writer = "CAST(? AS char(32))" // Unicode text would have it scan, and wait for the row of every other writer.
+			}
 			var rows [][]string
-			rows, err = conn.Strings(ctx, "SELECT token FROM "+dialect.QuoteTable(d, stamp.table())+" WHERE writer = ?", stamp.Writer)
+			rows, err = conn.Strings(ctx, "SELECT token FROM "+dialect.QuoteTable(d, stamp.table())+" WHERE writer = "+writer, stamp.Writer)
 			committed = len(rows) == 1 && rows[0][0] == stamp.Token
 		}
 		if rollback := conn.Rollback(ctx); err == nil {

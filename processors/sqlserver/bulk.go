@@ -2,6 +2,7 @@ package sqlserver
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
@@ -20,6 +21,8 @@ const (
 	// copyable are the types that the client's bulk copy encodes without rounding, wrapping or a look at the session.
 	copyable = "bit tinyint smallint int bigint real float decimal numeric nchar nvarchar char varchar binary varbinary uniqueidentifier date time datetime2 datetimeoffset"
 )
+
+var errNotNull = errors.New("the column is NOT NULL")
 
 // Bulk implements sqlload.BulkSession. A copy would set an identity column where an INSERT is refused.
 func (s *session) Bulk(statement dialect.Statement, _ func(*dialect.Type) sqlload.Fit) (*sqlload.Bulk, error) {
@@ -40,6 +43,10 @@ type batch struct {
 func (b *batch) Add(row []record.Value) (size int, err error) {
 	values := make([]any, len(row))
 	for i, v := range row {
+		// The client would send no bytes at all for it, and the rest of the rows would be read out of step.
+		if v.IsNull() && !b.Values[i].Nullable {
+			return 0, &sqlload.RowError{Column: b.Values[i], Value: v.Describe(), Err: errNotNull}
+		}
 		values[i] = copyValue(v, &b.Values[i].Type)
 		size += valueBytes + len(v.Bytes())
 	}

@@ -19,7 +19,10 @@ const (
 	columnsQuery = `SELECT DB_NAME(), OBJECT_SCHEMA_NAME(c.object_id), OBJECT_NAME(c.object_id), c.name,
 	COALESCE(TYPE_NAME(c.system_type_id), TYPE_NAME(c.user_type_id)), c.max_length, c.precision, c.scale,
 	c.collation_name, CAST(COLLATIONPROPERTY(c.collation_name, 'CodePage') AS int),
-	c.is_nullable, c.is_identity, c.is_computed, c.default_object_id, k.key_ordinal, OBJECTPROPERTY(c.object_id, 'IsTable')
+	c.is_nullable, c.is_identity,
+	CAST(CASE WHEN c.is_computed = 1 OR COLUMNPROPERTY(c.object_id, c.name, 'GeneratedAlwaysType') > 0 THEN 1 ELSE 0 END AS bit),
+	c.default_object_id, k.key_ordinal, OBJECTPROPERTY(c.object_id, 'IsTable'),
+	CAST(COLLATIONPROPERTY(CAST(DATABASEPROPERTYEX(DB_NAME(), 'Collation') AS nvarchar(128)), 'CodePage') AS int)
 FROM sys.columns c
 LEFT JOIN sys.indexes i ON i.object_id = c.object_id AND i.is_primary_key = 1
 LEFT JOIN sys.index_columns k ON k.object_id = c.object_id AND k.index_id = i.index_id AND k.column_id = c.column_id
@@ -33,6 +36,8 @@ FROM sys.objects o WHERE o.type IN ('U', 'V') AND ? IN (N'', DB_NAME()) ORDER BY
 	dependentsQuery = `SELECT OBJECT_NAME(parent_object_id) FROM sys.foreign_keys
 WHERE referenced_object_id = OBJECT_ID(?) AND parent_object_id <> referenced_object_id AND delete_referential_action <> 0`
 )
+
+const utf8Page = 65001
 
 var errOutOfRange = errors.New("it is out of range")
 
@@ -57,6 +62,10 @@ func (d transactSQL) Describe(ctx context.Context, q dialect.Querier, name diale
 				Nullable: row[10] == "true", HasDefault: identity || generated || row[13] != "0", Generated: generated, Identity: identity,
 			})
 			key[atoi(row[14])] = row[3]
+			// The client's bulk copy names no collation, and is told that a UTF-8 column holds UTF-16.
+			if page := table.Columns[len(table.Columns)-1].Type.CodePage; page == utf8Page || page != 0 && page != atoi(row[16]) {
+				table.Copyable = false
+			}
 		}
 		for i := 1; key[i] != ""; i++ {
 			table.PrimaryKey = append(table.PrimaryKey, key[i])
@@ -79,6 +88,8 @@ func columnType(base string, size, precision, scale int, collation string, codeP
 	if size = max(size, 0); base == "text" || base == "ntext" || base == "image" {
 		size = 0 // It is that of a pointer.
 	}
+	// As a column of a list of values, text would otherwise have the database's collation, which may conflict.
+	collated := "? COLLATE " + collation
 	switch base {
 	case "bit":
 		t.Kind = dialect.Boolean
@@ -89,13 +100,13 @@ func columnType(base string, size, precision, scale int, collation string, codeP
 	case "decimal", "numeric", "money", "smallmoney":
 		t.Kind, t.Precision, t.Scale, t.Cast = dialect.Decimal, precision, scale, fmt.Sprintf("CAST(? AS decimal(%d, %d))", precision, scale)
 	case "nchar", "nvarchar", "ntext":
-		t.Kind, t.Length, t.LooseEquality, t.Cast = dialect.Text, size/2, true, ""
+		t.Kind, t.Length, t.LooseEquality, t.Cast = dialect.Text, size/2, true, collated
 		t.Check = func(v record.Value) error { return checkUnicode(v.Text(), size/2) }
 	case "char", "varchar", "text":
 		// Compared with Unicode text, the column would be converted, and its index of no use.
 		t.Kind, t.Length, t.LooseEquality, t.CodePage = dialect.Text, size, true, codePage
-		if t.Cast = "CAST(? COLLATE " + collation + " AS varchar(8000))"; size == 0 {
-			t.Cast = ""
+		if t.Cast = "CAST(" + collated + " AS varchar(8000))"; size == 0 {
+			t.Cast = collated
 		}
 		t.Check = func(v record.Value) error {
 			_, err := inCodePage(v.Bytes(), codePage, size)
@@ -125,7 +136,6 @@ func checkUnicode(text string, most int) error {
 
 // inCodePage encodes text for a varchar. The server would store ? or a look-alike for a character that the page lacks.
 func inCodePage(text []byte, codePage, most int) ([]byte, error) {
-	const utf8Page = 65001
 	if codePage != utf8Page && utf8.RuneCount(text) != len(text) || !utf8.Valid(text) {
 		name := map[int]string{437: "IBM437", 850: "IBM850", 932: "Shift_JIS", 936: "GBK", 949: "EUC-KR", 950: "Big5"}[codePage]
 		if name == "" {

@@ -1,14 +1,19 @@
 package sqlserver
 
 import (
+	"bytes"
+	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"encoding/hex"
 	"fmt"
 	"maps"
+	"net"
 	"net/http/httptest"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/millrace/millrace/flowfile"
 	"github.com/millrace/millrace/flowfile/flowtest"
@@ -61,7 +66,7 @@ func shop(statement string) []byte {
 	table := func(name string, columns ...string) []byte {
 		rows := make([]string, len(columns))
 		for i, column := range columns {
-			rows[i] = "shop|dbo|" + name + "|" + column + "|1"
+			rows[i] = "shop|dbo|" + name + "|" + column + "|1|1252"
 		}
 		return texts(rows...)
 	}
@@ -147,6 +152,7 @@ func TestTheLedgerSettlesACommitWithoutAnAnswer(t *testing.T) {
 		if copies := strings.Count(strings.Join(m.statements(), "\n"), "INSERT BULK"); (copies == 1) != committed || copies > 2 {
 			t.Errorf("%d copies, where committed is %t", copies, committed)
 		}
+		m.wantInOrder(t, "WHERE writer = CAST( @p1 AS char(32))")
 	}
 }
 
@@ -197,5 +203,111 @@ func TestPasswordsAndCertificatesAreChecked(t *testing.T) {
 		if _, err = pool.Acquire(t.Context()); !strings.Contains(fmt.Sprint(err), want) || strings.Contains(err.Error(), "secret") {
 			t.Errorf("%s: %v, want %q", url, err, want)
 		}
+	}
+}
+
+func TestNullIsNotCopiedIntoAColumnThatHasNoRoomForIt(t *testing.T) {
+	m := imitate(t, nil, shop)
+	m.loader(t, nil).Send(`[{"id":1},{"id":null}]`).One(flowfile.Failure).WantReason("row 2", "column id", "NOT NULL")
+}
+
+func TestTextOfAnotherCodePageIsNotCopied(t *testing.T) {
+	for collation, page := range map[string]string{"Latin1_General_100_BIN2_UTF8": "65001", "Greek_CI_AS": "1253"} {
+		m := imitate(t, nil, func(statement string) []byte {
+			if strings.HasSuffix(statement, "<- [dbo].[t]") {
+				return texts("shop|dbo|t|code|varchar|10|0|0|"+collation+"|"+page+"|true|false|false|0||1|1252",
+					"shop|dbo|t|note|nvarchar|10|0|0|"+collation+"|"+page+"|true|false|false|0||1|1252")
+			}
+			return shop(statement)
+		})
+		m.loader(t, nil).Send(`{"code":"λ","note":null}`).One(flowfile.Success)
+		m.wantInOrder(t, "VALUES (CAST( @p1 COLLATE "+collation+" AS varchar(8000)), @p2 COLLATE "+collation+"); <- λ")
+	}
+}
+
+func (m *imitation) session(t *testing.T) database.Session {
+	endpoint, err := configure("//"+m.address+";ssl=off;user=mill;password={mill;secret}", database.Login{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	s, err := endpoint.Dial(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(s.Close)
+	return s
+}
+
+func TestArgumentsFitProceduresAndBinaryColumns(t *testing.T) {
+	m := imitate(t, nil, shop)
+	for _, query := range []string{"EXEC pay ?, ?", "INSERT INTO t VALUES (?, ?)"} {
+		if _, err := m.session(t).Exec(t.Context(), query, []any{database.Numeric("1.25"), nil}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	m.wantInOrder(t, "EXEC pay @p1 , NULL <- 1.25", "VALUES ( CAST(@p1 AS decimal(38, 2)) , NULL ) <- 1.25")
+}
+
+func within(t *testing.T, work func()) {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
+	go func() { work(); cancel() }()
+	if <-ctx.Done(); ctx.Err() != context.Canceled { //nolint:errorlint // It is never wrapped.
+		t.Fatal("it hangs")
+	}
+}
+
+func TestABatchThatGoesOnAfterAnErrorHoldsUpNothing(t *testing.T) {
+	m := imitate(t, nil, func(statement string) []byte {
+		if statement != "EXEC report" {
+			return shop(statement)
+		}
+		failed := refusal(2627, "Violation of PRIMARY KEY constraint.")
+		failed[len(failed)-12] |= 1 // More follows.
+		return append(failed, texts(slices.Repeat([]string{"row"}, 20)...)...)
+	})
+	r := m.runner(t, sql.ExecuteSQL, flowtest.Props{poolKey: "db"}, nil).Enqueue("EXEC report").Enqueue("SELECT * FROM t")
+	within(t, func() { _ = r.Try() })
+	r.One(flowfile.Failure).WantReason("error 2627")
+	r.One(flowfile.Success)
+}
+
+func TestLoginTimeoutEndsTheWaitForASilentServer(t *testing.T) {
+	silent, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer silent.Close()
+	endpoint, err := configure("//"+silent.Addr().String()+";loginTimeout=1", database.Login{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if within(t, func() { _, err = endpoint.Dial(t.Context()) }); err == nil {
+		t.Error("it connected")
+	}
+}
+
+// The setting that allows it is in go.mod.
+func TestACertificateMayHaveANegativeSerialNumber(t *testing.T) {
+	holder := httptest.NewTLSServer(nil)
+	holder.Close()
+	const version3 = "\xa0\x03\x02\x01\x02"
+	raw := slices.Clone(holder.Certificate().Raw)
+	raw[bytes.Index(raw, []byte(version3))+len(version3)+2] = 0x80
+	if parsed, err := x509.ParseCertificate(raw); err != nil || parsed.SerialNumber.Sign() >= 0 {
+		t.Errorf("it is not read as negative: %v", err)
+	}
+}
+
+func TestAKeyThatIsTheCursorIsOrderedByOnce(t *testing.T) {
+	m := imitate(t, nil, func(statement string) []byte {
+		if strings.Contains(statement, "millrace_0") {
+			return texts("1|1")
+		}
+		return shop(statement)
+	})
+	m.runner(t, sql.GenerateTableFetch, flowtest.Props{poolKey: "db", "Table Name": "t", "Maximum-value Columns": "ID"}, nil, flowtest.NoInput()).Trigger()
+	if all := strings.Join(m.statements(), "\n") + "\n"; !strings.Contains(all, "ORDER BY millrace_0\n") {
+		t.Error(all)
 	}
 }

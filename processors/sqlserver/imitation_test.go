@@ -141,7 +141,10 @@ func readCall(data []byte) string {
 	var values []string
 	for in.Len() > 0 {
 		in.Next(2*int(in.Next(1)[0]) + 1) // the name and the flags
-		if in.Next(1)[0] != 0xe7 {
+		if kind := in.Next(1)[0]; kind == 0x1f {
+			values = append(values, "NULL")
+			continue
+		} else if kind != 0xe7 {
 			in.Next(1)
 			values = append(values, fmt.Sprintf("0x%x", in.Next(int(in.Next(1)[0]))))
 			continue

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"net"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -14,6 +16,7 @@ import (
 	mssql "github.com/microsoft/go-mssqldb"
 
 	"github.com/millrace/millrace/internal/database"
+	"github.com/millrace/millrace/internal/dialect"
 )
 
 // trustedFor is how long after its last answer a connection is lent without a test.
@@ -23,8 +26,21 @@ type session struct {
 	conn    *mssql.Conn
 	lastUse time.Time
 	broken  bool
+	// stuck is set once the client may be holding an answer that nobody will read, behind which it would wait for ever.
+	stuck bool
 	// isolated is set while a level that was chosen for one transaction is in force.
 	isolated bool
+}
+
+// dialer closes the sockets of a login that is abandoned. The client would wait for a silent server for ever.
+type dialer struct{ abandoned context.Context }
+
+func (d dialer) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
+	socket, err := new(net.Dialer).DialContext(ctx, network, address)
+	if err == nil {
+		context.AfterFunc(d.abandoned, func() { _ = socket.Close() })
+	}
+	return socket, err
 }
 
 func (s *settings) dial(ctx context.Context) (database.Session, error) {
@@ -42,8 +58,15 @@ func (s *settings) dial(ctx context.Context) (database.Session, error) {
 		ctx, cancel = context.WithTimeout(ctx, s.loginTimeout)
 		defer cancel()
 	}
-	conn, err := mssql.NewConnectorConfig(config).Connect(ctx)
-	if err != nil {
+	abandoned, abandon := context.WithCancel(context.Background())
+	inTime := context.AfterFunc(ctx, abandon)
+	connector := mssql.NewConnectorConfig(config)
+	connector.Dialer = dialer{abandoned}
+	conn, err := connector.Connect(ctx)
+	if !inTime() {
+		return nil, fmt.Errorf("the server did not finish the login: %w", ctx.Err())
+	} else if err != nil {
+		abandon()
 		return nil, classified(err)
 	}
 	opened := &session{conn: conn.(*mssql.Conn)}
@@ -67,12 +90,22 @@ func (s *session) outcome(err error) error {
 	return err
 }
 
-// bind turns each ? into a numbered parameter.
-func (s *session) bind(ctx context.Context, query string, args []any) (*mssql.Stmt, []driver.NamedValue, error) {
+// bind turns each ? into a numbered parameter. A statement that is typed says of which type each null is.
+func (s *session) bind(ctx context.Context, query string, args []any, typed bool) (*mssql.Stmt, []driver.NamedValue, error) {
+	if s.stuck {
+		return nil, nil, driver.ErrBadConn
+	}
+	calls := !typed && len(args) > 0 && slices.ContainsFunc(dialect.Verbs(transactSQL{}, query), func(verb string) bool { return verb == "EXEC" || verb == "EXECUTE" })
 	values := make([]driver.NamedValue, len(args))
 	query, err := syntax.Fill(query, args, func(i int, arg any) (marker string, err error) {
 		values[i].Ordinal = i + 1
-		values[i].Value, marker, err = parameter(arg, "@p"+strconv.Itoa(i+1))
+		name := "@p" + strconv.Itoa(i+1)
+		switch values[i].Value, marker, err = parameter(arg, name); {
+		case arg == nil && !typed:
+			marker = "NULL" // The client declares it as text, which a binary column refuses.
+		case calls:
+			marker = name // A procedure takes no expression, and gives the value its own type.
+		}
 		return marker, err
 	})
 	if err != nil {
@@ -109,7 +142,11 @@ func parameter(arg any, name string) (driver.Value, string, error) {
 }
 
 func (s *session) Exec(ctx context.Context, query string, args []any) (int64, error) {
-	statement, values, err := s.bind(ctx, query, args)
+	return s.exec(ctx, query, args, false)
+}
+
+func (s *session) exec(ctx context.Context, query string, args []any, typed bool) (int64, error) {
+	statement, values, err := s.bind(ctx, query, args, typed)
 	if err != nil {
 		return 0, err
 	}
@@ -122,12 +159,14 @@ func (s *session) Exec(ctx context.Context, query string, args []any) (int64, er
 }
 
 func (s *session) query(ctx context.Context, query string, args []any) (*mssql.Rows, error) {
-	statement, values, err := s.bind(ctx, query, args)
+	statement, values, err := s.bind(ctx, query, args, false)
 	if err != nil {
 		return nil, err
 	}
 	rows, err := statement.QueryContext(ctx, values)
 	if err = s.outcome(err); err != nil {
+		// A batch goes on after an error, and the client leaves the rest unread. With parameters, errors come last.
+		s.stuck = len(args) == 0
 		return nil, err
 	}
 	return rows.(*mssql.Rows), nil
@@ -175,7 +214,7 @@ func (s *session) Prepare(_ context.Context, query string) (database.Statement, 
 }
 
 func (s statement) Exec(ctx context.Context, args ...any) (int64, error) {
-	return s.session.Exec(ctx, s.query, args)
+	return s.session.exec(ctx, s.query, args, true)
 }
 
 func (statement) Close(context.Context) error { return nil }
@@ -201,7 +240,7 @@ func (s *session) end(ctx context.Context, query string) error {
 }
 
 func (*session) Location() *time.Location { return time.UTC }
-func (s *session) Broken() bool           { return s.broken || !s.conn.IsValid() }
+func (s *session) Broken() bool           { return s.broken || s.stuck || !s.conn.IsValid() }
 
 func (s *session) Alive(ctx context.Context) bool {
 	return time.Since(s.lastUse) < trustedFor || s.outcome(s.conn.Ping(ctx)) == nil
