@@ -23,8 +23,6 @@ const (
 	// One call takes events for callTime, or until it has made mostFiles.
 	callTime  = 100 * time.Millisecond
 	mostFiles = 10_000
-	// idleRest is the pause after a call that found nothing.
-	idleRest = 100 * time.Millisecond
 )
 
 // An origin is the part of a capture that differs between databases.
@@ -170,10 +168,10 @@ func (c *capture) poll(ctx context.Context, tx flowfile.Tx, from origin) error {
 	} else if _, had := state.Get(partKey); had {
 		state.Delete(partKey)
 	}
-	if !changelog.Reached(cursor, cursor.end) {
+	if changelog.Reached(cursor, cursor.end) {
+		cursor.end = changelog.Position{}
+	} else {
 		tx.More()
-	} else if cursor.end = (changelog.Position{}); out.files == 0 {
-		tx.YieldFor(idleRest)
 	}
 	c.kept.Put(label(state), cursor)
 	return nil

@@ -1,6 +1,7 @@
 package cdc
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/millrace/millrace/flowfile"
 	"github.com/millrace/millrace/flowfile/flowtest"
+	"github.com/millrace/millrace/internal/database"
 	"github.com/millrace/millrace/internal/testdb"
 	"github.com/millrace/millrace/internal/testserver"
 	"github.com/millrace/millrace/processors/http"
@@ -199,4 +201,40 @@ func TestPropertiesAreChecked(t *testing.T) {
 	flowtest.Invalid(t, CaptureChangeMySQL, props{"MySQL Nodes": "host", "Record Writer": "writer", "Include DDL Events": "true"}, "gathered by table",
 		flowtest.Service("writer", record.JSONRecordSetWriter, nil))
 	flowtest.Invalid(t, CaptureChangePostgreSQL, props{"Replication Slot": "A b"}, "lower-case")
+}
+
+func TestGoesOnInsideATransaction(t *testing.T) {
+	const rows = 2*mostFiles + 5
+	// This one connects anew for each call, as if it had been killed after the one before.
+	calls := 0
+	forgetful := flowfile.Define(flowfile.Spec[captureMySQL]{
+		Type: "test.Forgetful", Properties: (*captureMySQL).properties, Relationships: []flowfile.Relationship{flowfile.Success},
+		Source: func(ctx context.Context, c *captureMySQL, tx flowfile.Tx) (err error) {
+			if c.pool, err = database.Open(c.config()); err != nil {
+				return err
+			}
+			defer c.pool.Close()
+			defer c.kept.Close()
+			calls++
+			return c.poll(ctx, tx, c)
+		},
+	})
+	each(t, mysqlServers, func(t *testing.T, from source) {
+		from.Exec(churnTable)
+		r := flowtest.New(t, forgetful, props{
+			"MySQL Nodes": from.Address, "Username": from.User, "Password": from.Password, "Retrieve All Records": "false",
+			"Include Begin/Commit Events": "true", "Use Binlog GTID": fmt.Sprint(from.server == "mysql"),
+		}).Trigger()
+		from.Exec("INSERT INTO t (id) SELECT n FROM " + from.series(rows) + " ORDER BY n")
+		calls = 0
+		events := r.Trigger().Want(flowfile.Success, rows+2)
+		for id := 1; id <= rows; id++ {
+			if event := events[id].WantAttr(sequenceKey, fmt.Sprint(id)); !strings.Contains(event.Content, fmt.Sprintf(`"value":%d}`, id)) {
+				t.Fatalf("event %d is %s", id, event.Content)
+			}
+		}
+		if calls < 3 {
+			t.Errorf("the transaction took only %d calls", calls)
+		}
+	})
 }

@@ -29,7 +29,11 @@ func followJob(t testing.TB, from source, to *testdb.Database) job {
 
 func captureJob(t testing.TB, from source, to *testdb.Database) job {
 	to.Exec(churnTable)
-	return job{"testdata/to-postgres.yaml", t.TempDir(), map[string]string{
+	if from.server == "postgres" {
+		from.Exec("CREATE PUBLICATION everything FOR TABLE t")
+		return job{"testdata/from-postgres.yaml", t.TempDir(), map[string]string{"from": from.URL, "to": to.URL, "user": to.User, "password": to.Password}}
+	}
+	return job{"testdata/from-mysql.yaml", t.TempDir(), map[string]string{
 		"hosts": from.Address, "database": from.Name, "gtid": strconv.FormatBool(from.server == "mysql"), "to": to.URL, "user": to.User, "password": to.Password,
 	}}
 }
@@ -46,7 +50,7 @@ func TestKillsLoseAndDoubleNothing(t *testing.T) {
 		job          func(testing.TB, source, *testdb.Database) job
 	}{
 		{"follow", "mariadb", followJob}, {"follow", "mysql", followJob}, {"follow", "postgres", followJob},
-		{"capture", "mariadb", captureJob}, {"capture", "mysql", captureJob},
+		{"capture", "mariadb", captureJob}, {"capture", "mysql", captureJob}, {"capture", "postgres", captureJob},
 	} {
 		t.Run(c.name+" "+c.server, func(t *testing.T) {
 			from, to := newSource(t, c.server), newSource(t, "postgres").Database
@@ -186,7 +190,7 @@ func BenchmarkFollow(b *testing.B) {
 					written <- at
 				}
 			}()
-			var worst, total time.Duration
+			var worst, worstAwake, total time.Duration
 			applied := -1
 			for round := range rounds {
 				at := <-written
@@ -199,9 +203,13 @@ func BenchmarkFollow(b *testing.B) {
 					}
 				}
 				worst, total = max(worst, time.Since(at)), total+time.Since(at)
+				if at.Sub(started) > time.Second { // An idle source is asked only once a second.
+					worstAwake = max(worstAwake, time.Since(at))
+				}
 			}
 			b.ReportMetric(rounds*1000/time.Since(started).Seconds(), "changes/s")
 			b.ReportMetric(float64(worst.Milliseconds()), "worst-lag-ms")
+			b.ReportMetric(float64(worstAwake.Milliseconds()), "worst-lag-after-1s-ms")
 			b.ReportMetric(float64(total.Milliseconds()/rounds), "mean-lag-ms")
 			serving.Kill()
 			_ = job.run(b).Wait() // It finishes the run that was killed.

@@ -31,7 +31,7 @@ func appendEvent(dst []byte, event *changelog.Event, truncated changelog.Name, p
 	}
 	switch table := event.Table; {
 	case table != nil:
-		dst = appendText(appendText(dst, "database", table.Schema), "table_name", table.Name.Table)
+		dst = appendText(appendText(dst, "database", table.Schema), "table_name", table.Table)
 		dst = appendColumns(strconv.AppendUint(appendName(dst, "table_id"), table.ID, 10), event)
 	case event.Statement != "":
 		dst = append(appendText(dst, "database", event.Database), `,"table_name":null,"table_id":null`...)

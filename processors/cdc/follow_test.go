@@ -259,3 +259,22 @@ func TestFollowNamesALostLogAndCanStartAfresh(t *testing.T) {
 		wantList(t, to.Rows(churnRows), "1|1|a")
 	})
 }
+
+func TestFollowNeedsOnlyTheDocumentedPrivileges(t *testing.T) {
+	each(t, allServers, func(t *testing.T, from source) {
+		to, reader := testdb.Postgres(t), *from.Database
+		reader.User = from.Name
+		fill := strings.NewReplacer("NAME", from.Name, "SECRET", from.Password).Replace
+		if from.Exec(churnTable, "INSERT INTO t VALUES (1, 1, 'a')"); from.server == "postgres" {
+			from.Exec(fill("CREATE USER NAME REPLICATION PASSWORD 'SECRET'; GRANT CREATE ON DATABASE NAME TO NAME; ALTER TABLE t OWNER TO NAME"))
+		} else {
+			from.Exec(fill("CREATE USER NAME IDENTIFIED BY 'SECRET'"), fill("GRANT SELECT, LOCK TABLES ON NAME.* TO NAME"),
+				fill("GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO NAME"))
+		}
+		r := source{&reader, from.server}.follow(t, to, nil)
+		catchUp(t, r)
+		from.Exec("INSERT INTO t VALUES (2, 2, 'b')")
+		catchUp(t, r)
+		wantList(t, to.Rows(churnRows), "1|1|a", "2|2|b")
+	})
+}

@@ -82,7 +82,7 @@ func (o *outlet) outputFor(table *changelog.Table, fields *record.Schema) (*reco
 		key[i] = table.Fields.Fields[field].Name
 	}
 	out.file.Set("cdc.schema", table.Schema)
-	out.file.Set("cdc.table", table.Name.Table)
+	out.file.Set("cdc.table", table.Table)
 	out.file.Set("cdc.key", strings.Join(key, ","))
 	out.batch.Reset(changeSchema(fields))
 	schema, err := o.writer.Schema(out.file, out.batch.Schema())

@@ -53,7 +53,7 @@ func (l *Log) publication(ctx context.Context) (exists, complete bool, err error
 func (l *Log) checkPublication(ctx context.Context) error {
 	exists, _, err := l.publication(ctx)
 	if err == nil && !exists {
-		return fmt.Errorf("%s has no publication %s; make it with CREATE PUBLICATION %s FOR TABLE ...", l.Pool.Target(), l.Publication, quote(l.Publication))
+		return fmt.Errorf("%s has no publication %s; make it with CREATE PUBLICATION %s FOR TABLE <tables>", l.Pool.Target(), l.Publication, quote(l.Publication))
 	}
 	return err
 }

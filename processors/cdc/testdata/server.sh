@@ -4,22 +4,20 @@
 # Throwaway servers that log their changes, on loopback: PostgreSQL on 25442, MariaDB on 23316 and MySQL on 23317.
 # Without a name a command means all three. kill is a crash and keeps the data; stop deletes it.
 # Each has the user "mill" with the password "mill", and syncs every commit. MySQL needs micromamba to install.
-set -euo pipefail
+family=cdc
+. "$(dirname "$0")/../../../internal/testserver/common.sh"
 
 shared=$(dirname "$0")/../../../internal/testdb/servers.sh
-mysql_home=${XDG_CACHE_HOME:-$HOME/.cache}/millrace/mysql
-data=${TMPDIR:-/tmp}/millrace-cdc-$(id -u)
+mysql_home=$cache/mysql
 declare -A ports=([postgres]=25442 [mariadb]=23316 [mysql]=23317)
 
-fail() { echo "server.sh: $*" >&2; exit 1; }
-listening() { (: <"/dev/tcp/127.0.0.1/${ports[$1]}") 2>/dev/null; }
-as_postgres() { if [ "$(id -u)" = 0 ]; then (cd / && runuser -u postgres -- "$@"); else "$@"; fi; }
+as_postgres() { if is_root; then (cd / && runuser -u postgres -- "$@"); else "$@"; fi; }
 
 start_postgres() {
   local cluster=$data/postgres
   if [ ! -d "$cluster/base" ]; then
     mkdir -p -m 700 "$cluster"
-    if [ "$(id -u)" = 0 ]; then chown postgres "$cluster"; fi
+    if is_root; then chown postgres "$cluster"; fi
     echo mill >"$data/password"
     as_postgres "$(command -v initdb)" -D "$cluster" -U mill --pwfile="$data/password" -A scram-sha-256 -E UTF8 --locale=C.UTF-8 --no-sync >/dev/null
   fi
@@ -63,13 +61,13 @@ crash() {
   else
     kill -KILL "$(cat "$data/$1.pid")"
   fi
-  while listening "$1"; do sleep 0.1; done
+  while listening "${ports[$1]}"; do sleep 0.1; done
 }
 
 case ${1:-} in
 install)
   "$shared" install
-  [ -x "$mysql_home/bin/mysqld" ] || micromamba create -q -y -p "$mysql_home" -c conda-forge mysql-server
+  conda_install "$mysql_home" mysql-server
   ;;
 start | stop | kill)
   [ -n "${POSTGRES_PORT:-}" ] || exec "$shared" with "$0" "$@"
@@ -78,8 +76,8 @@ start | stop | kill)
   set +o pipefail
   for name in ${2:-postgres mariadb mysql}; do
     if [ "$1" = start ]; then
-      listening "$name" || "start_$name"
-    elif listening "$name"; then
+      listening "${ports[$name]}" || "start_$name"
+    elif listening "${ports[$name]}"; then
       crash "$name"
     fi
     if [ "$1" = stop ]; then rm -rf "${data:?}/$name"; fi

@@ -38,6 +38,7 @@ flowContents:
         Data Record Path: /row
         Table Name: ${cdc.table}
         Delete Keys: ${cdc.key}
+        Rollback On Failure: "true"
         Pre-Processing SQL: ${cdc.event.type:equals('truncate'):ifElse(${cdc.table:prepend('DELETE FROM ')}, '')}
   connections:
     - {source: capture, destination: apply, selectedRelationships: [success]}
