@@ -33,6 +33,7 @@ run_mysqld() {
 grant all on *.* to mill@'%' with grant option;" >"$data/init.sql"
   [ -f "$data/server.crt" ] || openssl req -x509 -newkey rsa:2048 -nodes -days 3650 -subj /CN=localhost \
     -addext subjectAltName=DNS:localhost -keyout "$data/server.key" -out "$data/server.crt" 2>/dev/null
+  rm -f "$data/$name.sock.lock" # It may name a killed server that nobody has reaped yet.
   setsid -f "$@" --socket="$data/$name.sock" --pid-file="$data/$name.pid" --bind-address=127.0.0.1 --port="${ports[$name]}" \
     --init-file="$data/init.sql" --ssl-cert="$data/server.crt" --ssl-key="$data/server.key" --skip-name-resolve \
     --log-bin=binlog --sync-binlog=1 --server-id=1 --default-time-zone=+05:45 --max-allowed-packet=64M >>"$data/$name.log" 2>&1 </dev/null
