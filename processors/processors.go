@@ -34,6 +34,7 @@ import (
 	"github.com/millrace/millrace/processors/redis"
 	"github.com/millrace/millrace/processors/script"
 	"github.com/millrace/millrace/processors/sftp"
+	"github.com/millrace/millrace/processors/sink"
 	"github.com/millrace/millrace/processors/sql"
 	"github.com/millrace/millrace/processors/sqlserver"
 	"github.com/millrace/millrace/processors/text"
@@ -74,6 +75,7 @@ func All() []*flowfile.Component {
 		redis.Components(),
 		script.Components(),
 		sftp.Components(),
+		sink.Components(),
 		sql.Components(),
 		sqlserver.Components(),
 		text.Components(),
