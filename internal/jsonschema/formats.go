@@ -25,7 +25,7 @@ func (k keyword) format() check {
 		test = isTime
 	case "date-time":
 		test = func(text string) bool {
-			date, clock, _ := strings.Cut(strings.ToUpper(text), "T")
+			date, clock, _ := strings.Cut(strings.ToUpper(strings.Replace(text, " ", "T", 1)), "T")
 			return isDate(date) && isTime(clock)
 		}
 	case "email":
