@@ -162,22 +162,17 @@ func TestServerDiesInMidFlow(t *testing.T) {
 		m := newMaildir(t)
 		want := m.deliver("", 4000, "")
 		r := m.consumer(c.component, c.port, c.properties)
-		killed := make(chan struct{})
-		go func() {
-			defer close(killed)
-			testserver.Eventually(t, func() error { _, err := os.Stat(filepath.Join(m.root, "mail", m.user, "dovecot-uidlist")); return err })
-			time.Sleep(150 * time.Millisecond)
-			testserver.Do(t, "kill")
-		}()
-		testserver.Eventually(t, func() error {
-			if r.Try() == nil {
-				return io.ErrNoProgress
-			}
-			return nil
-		})
-		<-killed
-		t.Logf("%d messages came before the server died", len(r.All(flowfile.Success)))
-		testserver.Do(t, "start")
+		for delay := 200 * time.Millisecond; len(r.All(flowfile.Success)) == 0; delay += delay / 2 {
+			killed := make(chan struct{})
+			time.AfterFunc(delay, func() {
+				defer close(killed)
+				testserver.Do(t, "kill")
+			})
+			err := r.Restart().Try()
+			<-killed
+			t.Logf("%d messages came before the server died: %v", len(r.All(flowfile.Success)), err)
+			testserver.Do(t, "start")
+		}
 		testserver.Eventually(t, r.Restart().Try)
 		wantMessages(t, r.Trigger(), want)
 		m.wantFiles("[cn][ue][rw]/*", 0)

@@ -90,9 +90,10 @@ var CSV = flowfile.Define(flowfile.Spec[validateCSV]{
 })
 
 func parseCharacter(text string) (string, error) {
-	if text == `\t` {
+	switch text {
+	case `\t`:
 		return "\t", nil
-	} else if text == "" {
+	case "":
 		return "", errors.New("it is empty")
 	}
 	_, size := utf8.DecodeRuneInString(text)
