@@ -75,6 +75,7 @@ web: $(NODE_MODULES)
 	cd web && npm run --silent build
 
 test-web: build servers chromium $(NODE_MODULES)
+	go build -o bin/nats-server github.com/nats-io/nats-server/v2
 	cd web && npm test
 
 bench-web: build chromium $(NODE_MODULES)

@@ -17,6 +17,8 @@ import (
 type Inventory struct {
 	repository.Inventory
 	Processors, Revisions int
+	// Detached says that Restore has made a lone server of a cluster's node.
+	Detached bool
 }
 
 // Backup writes a consistent copy of a running engine's data directory, with its key file if it has one.
@@ -60,7 +62,7 @@ func backUp(ctx context.Context, repo *repository.Repository, out io.Writer) err
 }
 
 // Restore makes a data directory, which must be new or empty, from a backup, and checks it. After an error the
-// directory is empty.
+// directory is empty. The backup of a cluster's node becomes a lone server, which can join no cluster.
 func Restore(options Options, backup io.Reader) (found Inventory, err error) {
 	dir := options.DataDir
 	if err := os.MkdirAll(dir, 0o700); err != nil {
@@ -72,7 +74,7 @@ func Restore(options Options, backup io.Reader) (found Inventory, err error) {
 		return found, fmt.Errorf("%s is not empty; move it away, or restore to another directory", dir)
 	}
 	if err = repository.Unpack(backup, dir); err == nil {
-		found, err = Check(options)
+		found, err = check(options, true)
 	}
 	if err != nil {
 		written, _ := os.ReadDir(dir) // the first error is the one to report
@@ -85,7 +87,9 @@ func Restore(options Options, backup io.Reader) (found Inventory, err error) {
 
 // Check verifies a data directory that no engine has open: its database, every queued FlowFile, the size of each
 // content file, and that the flow and its revisions can be decrypted. It runs nothing.
-func Check(options Options) (found Inventory, err error) {
+func Check(options Options) (Inventory, error) { return check(options, false) }
+
+func check(options Options, restored bool) (found Inventory, err error) {
 	atRest, err := options.atRest()
 	if err != nil {
 		return found, err
@@ -97,6 +101,11 @@ func Check(options Options) (found Inventory, err error) {
 	defer func() { err = errors.Join(err, core.Close(context.Background())) }()
 	if found.Inventory, err = core.Repository().Check(); err != nil {
 		return found, err
+	}
+	if restored {
+		if found.Detached, err = core.Detach(context.Background()); err != nil {
+			return found, err
+		}
 	}
 	revisions, err := core.Revisions()
 	for _, revision := range revisions {

@@ -80,7 +80,9 @@ func encode(value any) encoded {
 
 func writeJSON(w http.ResponseWriter, status int, value object) {
 	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(status)
+	if status != http.StatusOK { // or else the first write sends the headers, to which a lazy list may add
+		w.WriteHeader(status)
+	}
 	e := encoder{out: w}
 	e.value(value)
 	e.flush()

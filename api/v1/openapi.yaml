@@ -1116,6 +1116,7 @@ components:
         relationships: {type: array, items: {$ref: "#/components/schemas/Relationship"}}
         writes: {$ref: "#/components/schemas/Texts"}
         stateful: {type: string}
+        primaryOnly: {type: boolean, description: "In a cluster, it runs on the primary node only."}
         differences: {$ref: "#/components/schemas/Names"}
         properties: {type: array, items: {$ref: "#/components/schemas/Property"}}
         serviceTypes: {type: object, description: "By property key, the types of the services that can be its value.", additionalProperties: {$ref: "#/components/schemas/Names"}}

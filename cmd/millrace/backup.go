@@ -142,6 +142,9 @@ Work that was queued when the backup was made is done again when it is next used
 			}
 			defer file.Close()
 			found, err := millrace.Restore(dataOptions(cmd, dataDir), file)
+			if found.Detached {
+				return printInventory(cmd, "Restored "+dataDir+" as a lone server, without the FlowFiles of its cluster's other nodes", found, err)
+			}
 			return printInventory(cmd, "Restored "+dataDir, found, err)
 		},
 	}

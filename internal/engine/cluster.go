@@ -65,6 +65,9 @@ func (e *Engine) NodeID() string { return e.repo.UUID(0) }
 func (e *Engine) Clustered() bool { return e.cluster != nil }
 
 func (e *Engine) newMembership() (err error) {
+	if err := e.refuseRestored(); err != nil {
+		return err
+	}
 	c := &membership{
 		options: *e.options.Cluster, id: e.NodeID(), changed: make(chan struct{}), lanes: map[string]map[string]*lane{},
 		received: map[string]uint64{}, unreported: map[*run]struct{}{}, urgent: make(chan struct{}, 1), closed: map[uint64]*run{},
@@ -82,8 +85,8 @@ func (e *Engine) newMembership() (err error) {
 
 // CheckAlone returns an error if the data directory shares its work with nodes that this engine has not joined.
 func (e *Engine) CheckAlone() error {
-	if e.cluster != nil {
-		return nil
+	if restored, err := e.isRestored(); e.cluster != nil || restored || err != nil {
+		return err
 	}
 	stored, err := e.readMirror()
 	roster := decode[[]Member](stored.entries[rosterKey])

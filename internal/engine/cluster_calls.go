@@ -102,7 +102,7 @@ func answer[Q, R any](handle func(context.Context, Q) (R, error)) cluster.Handle
 // Ask calls another node. The request and the result travel as JSON; compressed, the result must fit one NATS message.
 func Ask[R any](ctx context.Context, e *Engine, node, topic string, request any) (R, error) {
 	var out outcome[R]
-	reply, err := e.cluster.link.Call(ctx, node, topic, 0, func(w io.Writer) error { return json.NewEncoder(w).Encode(request) })
+	reply, err := AskBytes(ctx, e, node, topic, request)
 	if err == nil {
 		err = json.Unmarshal(reply, &out)
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"io"
 	"time"
 
@@ -13,7 +12,7 @@ import (
 )
 
 const (
-	// chunkSize fits a message after it has been spelt in base 64.
+	// chunkSize fits a message of NATS.
 	chunkSize = 512 << 10
 	// loanLife is how long content stays open for a borrower who does not read it.
 	loanLife = 10 * time.Minute
@@ -34,8 +33,8 @@ type lent struct {
 }
 
 type chunkRequest struct {
-	Handle string
-	Offset int64
+	Handle         string
+	Offset, Length int64
 }
 
 // Lend takes over open content.
@@ -70,14 +69,16 @@ func (c *Cluster) release(handle string) {
 
 func (c *Cluster) answerLoans() {
 	engine.Answer(c.engine, topicReturn, func(_ context.Context, handle string) (none, error) { c.release(handle); return none{}, nil })
-	engine.Answer(c.engine, topicRead, func(_ context.Context, request chunkRequest) ([]byte, error) {
+	engine.AnswerBytes(c.engine, topicRead, func(request chunkRequest) ([]byte, error) {
 		value, found := c.loans.Load(request.Handle)
 		if !found {
-			return nil, fmt.Errorf("the content is no longer open: %w", engine.ErrNotFound)
+			return nil, errors.New("the content is no longer open")
 		}
 		content := value.(lent)
 		content.expiry.Reset(loanLife)
-		return io.ReadAll(io.NewSectionReader(content, request.Offset, chunkSize))
+		chunk := make([]byte, request.Length)
+		_, err := io.ReadFull(io.NewSectionReader(content, request.Offset, request.Length), chunk)
+		return chunk, err
 	})
 }
 
@@ -108,7 +109,8 @@ func (r *remoteContent) ReadAt(into []byte, offset int64) (read int, err error) 
 		at := offset + int64(read)
 		if at < r.start || at >= r.start+int64(len(r.chunk)) {
 			r.start = at
-			if r.chunk, err = engine.Ask[[]byte](r.ctx, r.engine, r.loan.Node, topicRead, chunkRequest{r.loan.Handle, at}); err != nil {
+			request := chunkRequest{r.loan.Handle, at, min(r.loan.Size-at, chunkSize)}
+			if r.chunk, err = engine.AskBytes(r.ctx, r.engine, r.loan.Node, topicRead, request); err != nil {
 				return read, err
 			} else if len(r.chunk) == 0 {
 				return read, io.ErrUnexpectedEOF

@@ -17,16 +17,22 @@ export class Server {
   private process?: ChildProcess;
   private token = '';
 
+  /** Flags and variables are those of serve. */
+  constructor(
+    private readonly flags: string[] = [],
+    private readonly env = {},
+  ) {}
+
   async start(command: 'serve' | 'demo' = 'serve') {
     const args = [
       command,
       '--listen',
       this.url ? new URL(this.url).host : '127.0.0.1:0',
-      ...(command === 'serve' ? ['--data', join(this.dir, 'data')] : []),
+      ...(command === 'serve' ? ['--data', join(this.dir, 'data'), ...this.flags] : []),
     ];
     const child = (this.process = spawn(binary, args, {
       cwd: this.dir,
-      env: { ...process.env, MILLRACE_USERNAME: login.username, MILLRACE_PASSWORD: login.password },
+      env: { ...process.env, ...this.env, MILLRACE_USERNAME: login.username, MILLRACE_PASSWORD: login.password },
     }));
     const ready = command === 'demo' ? /http:\/\/127\S+code=\S+(?=\n)/ : /http:\/\/127\.0\.0\.1:\d+(?=\D)/;
     let output = '';

@@ -9,6 +9,7 @@ export interface ProvenanceEvent {
   fileSizeBytes: number;
   componentId: string;
   componentName?: string;
+  clusterNodeAddress?: string;
   relationship?: string;
   details?: string;
   transitUri?: string;

@@ -8,6 +8,7 @@ interface Session {
   token: string | null;
   user?: User;
   expired: boolean;
+  clustered?: boolean;
 }
 
 export const useSession = create<Session>(() => ({ token: localStorage.getItem(storageKey), expired: false }));
@@ -39,3 +40,4 @@ const reaches = (user: User | undefined, role: Role) => roles.indexOf(user?.role
 
 export const may = (role: Role) => reaches(useSession.getState().user, role);
 export const useMay = (role: Role) => useSession(({ user }) => reaches(user, role));
+export const useClustered = () => useSession(({ clustered }) => Boolean(clustered));

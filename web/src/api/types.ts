@@ -60,6 +60,8 @@ export interface Component extends Partial<Record<MemberList, Component[]>> {
   destination?: string;
   selectedRelationships?: string[];
   backPressureObjectThreshold?: number;
+  executionNode?: string;
+  loadBalanceStrategy?: string;
   bends?: Point[];
   label?: string;
   width?: number;
@@ -166,6 +168,7 @@ export interface Declaration {
   relationships?: Relationship[];
   writes?: Texts;
   stateful?: string;
+  primaryOnly?: boolean;
   differences?: string[];
   properties: Property[];
   serviceTypes?: Record<string, string[]>;
@@ -187,6 +190,7 @@ export interface ComponentStatus {
   rate?: Totals;
   queued?: number;
   queuedBytes?: number;
+  balancing?: number;
   full?: boolean;
   fullInSeconds?: number;
   oldest?: string;
@@ -198,6 +202,23 @@ export interface Status {
   time: string;
   components: Record<string, ComponentStatus>;
   runs: Run[];
+  leftOut?: string[];
+}
+export type Standing = 'active' | 'withdrawn' | 'offloading' | 'offloaded';
+export interface ClusterNode {
+  id: string;
+  name: string;
+  address: string;
+  standing: Standing;
+  self: boolean;
+  present: boolean;
+  primary: boolean;
+  load?: { started: string; queued: number; queuedBytes: number; tasks: number };
+}
+export interface ClusterView {
+  clustered: boolean;
+  trouble?: string;
+  nodes: ClusterNode[];
 }
 export interface HistorySample {
   start: string;
@@ -211,6 +232,7 @@ export interface Bulletin {
   message: string;
   componentId?: string;
   component?: string;
+  node?: string;
 }
 
 export type RunState = 'queued' | 'running' | 'blocked' | 'succeeded' | 'failed' | 'cancelled';
@@ -250,6 +272,7 @@ export interface Run {
   rowsWritten: number;
   failures?: RunFailure[];
   steps?: RunStep[];
+  nodes?: { id: string; name: string; inMotion: number; failed: number; kept: number; away?: boolean }[];
 }
 export interface QueuedFile {
   uuid: string;
@@ -257,6 +280,8 @@ export interface QueuedFile {
   size: number;
   attributes: Texts;
   queued: string;
+  nodeId?: string;
+  node?: string;
   failures?: { componentId: string; reason: string }[];
 }
 export interface SampleFile {
@@ -296,5 +321,6 @@ export interface AuditEntry {
   method: string;
   path: string;
   status: number;
+  node?: string;
   summary?: string;
 }

@@ -32,7 +32,7 @@ function Bulletins({ onLeave }: { onLeave(): void }) {
     );
   return (
     <Stack gap="xs">
-      {bulletins.map(({ id, time, level, message, componentId = '', component }) => {
+      {bulletins.map(({ id, time, level, message, componentId = '', component, node }) => {
         const source = index.get(componentId);
         return (
           <Notice key={id} tone={level === 'ERROR' ? 'bad' : level === 'WARN' ? 'warn' : 'plain'}>
@@ -44,6 +44,7 @@ function Bulletins({ onLeave }: { onLeave(): void }) {
                 </Anchor>
               )}
             </Text>
+            {node && `On ${node}: `}
             {message}
           </Notice>
         );

@@ -1,5 +1,6 @@
 import { BaseEdge, EdgeLabelRenderer, useInternalNode, type EdgeProps, type InternalNode } from '@xyflow/react';
 import { memo, useEffect, useState, type CSSProperties } from 'react';
+import { useClustered } from '../api/session';
 import type { Entry } from '../state/entries';
 
 import { useLive, useStatus } from '../state/live';
@@ -53,14 +54,27 @@ export function Wire({ id, source, target, data, selected, markerEnd }: EdgeProp
   );
 }
 
+const balanceMarks: Record<string, string> = {
+  ROUND_ROBIN: 'Round robin',
+  PARTITION_BY_ATTRIBUTE: 'By attribute',
+  SINGLE_NODE: 'To one node',
+};
+
 const Traffic = memo(function Traffic({ entry: { id, component } }: { entry: Entry }) {
-  const { queued = 0, full, oldest, rate, recent } = useStatus(id);
+  const { queued = 0, balancing, full, oldest, rate, recent } = useStatus(id);
+  const balance = useClustered() && balanceMarks[component.loadBalanceStrategy ?? ''];
   const limit = component.backPressureObjectThreshold;
   const fill = full ? 100 : limit ? Math.max(3, (100 * queued) / limit) : 0;
   const name = component.name || component.selectedRelationships?.join(', ');
   return (
     <>
       {name && <span className="wire-name">{name}</span>}
+      {balance && (
+        <span className="wire-numbers">
+          ⇉ {balance}
+          {balancing && ` · ${compact(balancing)} on the way`}
+        </span>
+      )}
       {queued > 0 && (
         <span className="wire-numbers">
           {full && <b>Full · </b>}

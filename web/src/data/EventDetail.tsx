@@ -40,7 +40,8 @@ export function EventDetail({ id, traceable }: { id: string; traceable?: boolean
               ) : (
                 'A deleted processor'
               )}
-              {event.relationship && ` to ${event.relationship}`}, {moment(event.eventTimestamp)}.{' '}
+              {event.relationship && ` to ${event.relationship}`}, {moment(event.eventTimestamp)}
+              {event.clusterNodeAddress && ` on ${event.clusterNodeAddress}`}.{' '}
               {event.replayExplanation && `No replay: ${event.replayExplanation}`}
             </Text>
             {(event.details ?? event.transitUri) && (

@@ -56,6 +56,7 @@ export function FileBrowser({ id, list, empty, follow, pinTo }: Props) {
                   ),
                   Size: (other) => other.size !== undefined && size(other.size),
                   Time: ({ time }) => moment(time),
+                  ...(file.node && { Node: ({ node }: FlowFile) => node }),
                 }}
               />
             </div>

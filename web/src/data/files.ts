@@ -13,6 +13,7 @@ export interface FlowFile {
   size?: number;
   time?: string;
   reason?: string;
+  node?: string;
   /** An address on the server, or the bytes. It is absent when the content was not kept. */
   content?: string | Blob;
 }
@@ -21,14 +22,15 @@ export async function listQueue(path: string, offset: number, limit: number) {
   const { total, flowFiles } = await get<{ total: number; flowFiles: QueuedFile[] }>(
     `${path}/flowfiles?offset=${offset}&limit=${limit}`,
   );
-  const files = flowFiles.map(({ uuid, attributes, size, queued, position, failures }): FlowFile => ({
+  const files = flowFiles.map(({ uuid, attributes, size, queued, position, failures, node, nodeId }): FlowFile => ({
     key: uuid,
     uuid,
     attributes,
     size,
     time: queued,
+    node,
     reason: failures?.at(-1)?.reason,
-    content: `${path}/flowfiles/${uuid}/content?position=${position}`,
+    content: `${path}/flowfiles/${uuid}/content?position=${position}${nodeId ? `&nodeId=${nodeId}` : ''}`,
   }));
   return { total, files };
 }

@@ -1,7 +1,7 @@
 import { ActionIcon, Group, Menu, Stack, Tabs, Text, Title } from '@mantine/core';
 import { IconDots, IconFlask, IconX } from '@tabler/icons-react';
 import { useState, type ReactNode } from 'react';
-import { useMay } from '../api/session';
+import { useClustered, useMay } from '../api/session';
 import { isRunnable, selectionCommands } from '../canvas/commands';
 import { RelationshipChoice } from '../canvas/ConnectDialog';
 import { CommandItems } from '../canvas/Overlays';
@@ -20,7 +20,7 @@ import { Pill, stateOf } from '../ui/Pill';
 import { Notice } from '../ui/states';
 import { About } from './About';
 import { Charts } from './Charts';
-import { fieldsOf, name } from './fields';
+import { balancing, fieldsOf, name } from './fields';
 import { Problems } from './Problems';
 import { Routing } from './Routing';
 import { Schedule } from './Schedule';
@@ -32,6 +32,7 @@ const everyday = ['Start', 'Stop', 'Run once', 'Enable', 'Insert a step', 'Open 
 function useTabs(draft: Draft, { facts, error }: Preview): Record<string, ReactNode> {
   const { entry } = draft,
     index = useIndex(),
+    clustered = useClustered(),
     declaration = useDeclaration(entry);
   if (entry.kind === 'PROCESSOR') {
     return {
@@ -61,6 +62,7 @@ function useTabs(draft: Draft, { facts, error }: Preview): Record<string, ReactN
         onChange={(names) => draft.set(['selectedRelationships'], names)}
       />
       <Settings draft={draft} fields={fieldsOf(index, entry)} refusal={error} />
+      {clustered && entry.kind === 'CONNECTION' && <Settings draft={draft} fields={balancing(draft.value)} refusal={error} />}
     </Stack>
   );
   return entry.kind === 'CONNECTION'

@@ -47,12 +47,15 @@ export function Problems({ entry }: { entry: Entry }) {
                 Recent messages
               </Text>
             )}
-            {bulletins.map(({ id, time, message }) => (
+            {bulletins.map(({ id, time, message, node }) => (
               <div key={id}>
                 <Text size="xs" c="dimmed">
                   {moment(time)}
                 </Text>
-                <div className="mono">{message}</div>
+                <div className="mono">
+                  {node && `On ${node}: `}
+                  {message}
+                </div>
               </div>
             ))}
           </Stack>

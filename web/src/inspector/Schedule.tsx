@@ -1,10 +1,12 @@
 import { Stack, Text } from '@mantine/core';
 import { post } from '../api/client';
+import { useClustered } from '../api/session';
 import { Settings } from '../forms/Settings';
 import type { Draft } from '../state/drafts';
+import { useDeclaration } from '../state/flow';
 import { Notice } from '../ui/states';
 import { useLoad } from '../ui/useLoad';
-import { comments, cron, interval, pace, strategy } from './fields';
+import { comments, cron, executionNode, interval, pace, strategy } from './fields';
 
 interface Described {
   description?: string;
@@ -21,6 +23,8 @@ export function Schedule({ draft, refusal }: { draft: Draft; refusal?: string })
   const { schedulingStrategy, schedulingPeriod = '0 sec', schedulingTimeZone } = draft.value;
   const request = { schedulingStrategy, schedulingPeriod, schedulingTimeZone, component: draft.entry.id };
   const { data } = useLoad(JSON.stringify(request), () => post<Described>('schedules/describe', request), { debounce: 150 });
+  const clustered = useClustered(),
+    primaryOnly = useDeclaration(draft.entry)?.primaryOnly;
   return (
     <Stack>
       <Settings draft={draft} fields={[strategy, ...(schedulingStrategy === 'CRON_DRIVEN' ? cron : interval)]} />
@@ -35,6 +39,12 @@ export function Schedule({ draft, refusal }: { draft: Draft; refusal?: string })
           ))}
         </Notice>
       )}
+      {clustered &&
+        (primaryOnly ? (
+          <Notice tone="plain">This type always runs on the primary node only.</Notice>
+        ) : (
+          <Settings draft={draft} fields={[executionNode]} refusal={refusal} />
+        ))}
       <Settings draft={draft} fields={[...pace, comments]} refusal={refusal} />
     </Stack>
   );

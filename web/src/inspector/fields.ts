@@ -1,3 +1,4 @@
+import type { Component } from '../api/types';
 import type { Field } from '../forms/Settings';
 import { endOptions } from '../canvas/ConnectDialog';
 import { ofKind, type Entry, type Index } from '../state/entries';
@@ -52,6 +53,52 @@ export const retries: Field[] = [
   },
   { key: 'maxBackoffPeriod', label: 'Longest wait', placeholder: '10 mins' },
 ];
+
+export const executionNode: Field = {
+  key: 'executionNode',
+  label: 'Runs on',
+  description: 'A source that runs on every node may read the same data on each.',
+  placeholder: 'Every node',
+  options: options({ ALL: 'Every node', PRIMARY: 'The primary node only' }),
+};
+
+const balanceStrategies = {
+  DO_NOT_LOAD_BALANCE: 'Stay on their node',
+  ROUND_ROBIN: 'Go to the nodes in turn',
+  PARTITION_BY_ATTRIBUTE: 'Go to a node by an attribute',
+  SINGLE_NODE: 'All go to one node',
+};
+
+/** How a connection deals its FlowFiles out to a cluster's nodes. */
+export function balancing({ loadBalanceStrategy = 'DO_NOT_LOAD_BALANCE' }: Component) {
+  const fields: Field[] = [
+    {
+      key: 'loadBalanceStrategy',
+      label: 'Load balancing',
+      description: 'Where FlowFiles go in the cluster.',
+      placeholder: balanceStrategies.DO_NOT_LOAD_BALANCE,
+      options: options(balanceStrategies),
+    },
+  ];
+  if (loadBalanceStrategy === 'PARTITION_BY_ATTRIBUTE')
+    fields.push({
+      key: 'partitioningAttribute',
+      label: 'Attribute',
+      description: 'Those with the same value go to the same node.',
+    });
+  if (loadBalanceStrategy !== 'DO_NOT_LOAD_BALANCE')
+    fields.push({
+      key: 'loadBalanceCompression',
+      label: 'Compress on the way',
+      placeholder: 'Nothing',
+      options: options({
+        DO_NOT_COMPRESS: 'Nothing',
+        COMPRESS_ATTRIBUTES_ONLY: 'Attributes',
+        COMPRESS_ATTRIBUTES_AND_CONTENT: 'Attributes and content',
+      }),
+    });
+  return fields;
+}
 
 const prioritizers = {
   FirstInFirstOutPrioritizer: 'First in, first out',

@@ -190,6 +190,7 @@ function Audit() {
               ),
               Summary: ({ summary }) => summary,
               Status: ({ status }) => status,
+              ...(entries[0]?.node && { Node: ({ node }: AuditEntry) => node }),
             }}
           />
         </div>

@@ -2,6 +2,7 @@ import { IconMapOff } from '@tabler/icons-react';
 import type { ComponentType } from 'react';
 import { Empty } from '../ui/states';
 import { Access } from './Access';
+import { Cluster } from './Cluster';
 import { Parameters } from './Parameters';
 import { Provenance } from './Provenance';
 import { Revisions } from './Revisions';
@@ -17,6 +18,7 @@ const pages = new Map<string, ComponentType>(
     provenance: Provenance,
     state: State,
     revisions: Revisions,
+    cluster: Cluster,
     access: Access,
   }),
 );

@@ -97,6 +97,23 @@ export function RunDetail({ id }: { id: string }) {
               );
             })}
             <Timeline run={run} />
+            {run.nodes && (
+              <List
+                dense
+                items={run.nodes}
+                columns={{
+                  Node: ({ name, away }) => (
+                    <Group gap="xs">
+                      {name}
+                      {away && <Pill state="away" />}
+                    </Group>
+                  ),
+                  'In motion': ({ inMotion }) => number(inMotion),
+                  Failed: ({ failed }) => number(failed),
+                  Kept: ({ kept }) => number(kept),
+                }}
+              />
+            )}
             {operator && run.kept > 0 && (
               <>
                 <Title order={3} size={14}>

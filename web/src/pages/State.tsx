@@ -14,9 +14,16 @@ import { Empty, Loaded } from '../ui/states';
 import { useLoad } from '../ui/useLoad';
 import { Page, useChoice } from './Page';
 
-interface Stored {
-  stateDescription?: string;
-  localState: { totalEntryCount: number; state: { key: string; value: string }[] };
+interface StateMap {
+  totalEntryCount: number;
+  state: { key: string; value: string; clusterNodeAddress?: string }[];
+}
+
+async function loadState(path: string) {
+  const { componentState } = await get<{
+    componentState: { stateDescription?: string; localState: StateMap; clusterState?: StateMap };
+  }>(path);
+  return { ...componentState, ...(componentState.clusterState ?? componentState.localState) };
 }
 
 export function State() {
@@ -50,9 +57,7 @@ export function State() {
 function Values({ entry }: { entry: Entry }) {
   const path = `nifi-api/${entry.kind === 'PROCESSOR' ? 'processors' : 'controller-services'}/${encodeURIComponent(entry.id)}/state`,
     operator = useMay('operator');
-  const load = useLoad(path, async () => (await get<{ componentState: Stored }>(path)).componentState, {
-    follow: useLive(({ runEvents }) => runEvents),
-  });
+  const load = useLoad(path, () => loadState(path), { follow: useLive(({ runEvents }) => runEvents) });
   const clear = async () => {
     if (
       !(await confirm({
@@ -72,19 +77,25 @@ function Values({ entry }: { entry: Entry }) {
           {titleOf(entry)}
         </Title>
         {operator && (
-          <Action icon={IconEraser} disabled={!load.data?.localState.totalEntryCount} run={clear}>
+          <Action icon={IconEraser} disabled={!load.data?.totalEntryCount} run={clear}>
             Clear
           </Action>
         )}
       </Group>
       <Loaded load={load}>
-        {({ stateDescription, localState: { state, totalEntryCount } }) => (
+        {({ stateDescription, clusterState, state, totalEntryCount }) => (
           <>
             <Text size="sm" c="dimmed">
               {stateDescription}
+              {clusterState && ' All nodes share it.'}
             </Text>
             {!state.length && <Empty icon={IconBookmark} title="Nothing is stored" />}
-            <Pairs heading="Key" pairs={Object.fromEntries(state.map(({ key, value }) => [key, value]))} />
+            <Pairs
+              heading="Key"
+              pairs={Object.fromEntries(
+                state.map(({ key, value, clusterNodeAddress: node }) => [node ? `${key} (${node})` : key, value]),
+              )}
+            />
             {totalEntryCount > state.length && (
               <Text size="xs" c="dimmed">
                 The first {state.length} of {number(totalEntryCount)}

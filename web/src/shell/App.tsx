@@ -2,7 +2,7 @@ import { useDocumentVisibility } from '@mantine/hooks';
 import { lazy, useEffect, type ComponentType } from 'react';
 import { get, logInWithCode } from '../api/client';
 import { useSession } from '../api/session';
-import type { User } from '../api/types';
+import type { ClusterView, User } from '../api/types';
 import { CanvasPage } from '../canvas/CanvasPage';
 import { reloadFlow, useGroupId } from '../state/flow';
 import { followGroup, useLive } from '../state/live';
@@ -34,13 +34,14 @@ export function App() {
 
 function Workspace({ token }: { token: string }) {
   const start = useLoad(token, async () => {
-    const [user] = await Promise.all([get<User>('me'), reloadFlow()]);
-    useSession.setState({ user });
+    const [user, { clustered }] = await Promise.all([get<User>('me'), get<ClusterView>('cluster'), reloadFlow()]);
+    useSession.setState({ user, clustered });
   });
   const group = useGroupId();
   const known = useSession(({ user }) => Boolean(user));
   const page = useRoute((route) => route.page);
   const lost = useLive((live) => live.lost);
+  const leftOut = useLive((live) => live.leftOut);
   // A browser opens only six connections to a server, so tabs out of sight must not each hold one.
   const visible = useDocumentVisibility() === 'visible';
   useEffect(() => (group && visible ? followGroup(group) : undefined), [group, visible]);
@@ -50,6 +51,7 @@ function Workspace({ token }: { token: string }) {
       <Rail />
       <main>
         {lost && <Notice tone="warn">The connection to the server is lost. Reconnecting; what you have typed is kept.</Notice>}
+        {leftOut && !lost && <Notice tone="warn">No answer from {leftOut}. Numbers and lists cover the other nodes.</Notice>}
         <Deferred key={page}>
           {page === 'flow' || page === 'login' ? <CanvasPage key={group} group={group} /> : <OtherPages page={page} />}
         </Deferred>

@@ -7,6 +7,7 @@ import {
   IconMoon,
   IconPlug,
   IconRoute,
+  IconServer2,
   IconSitemap,
   IconSun,
   IconUserCircle,
@@ -14,7 +15,7 @@ import {
   IconVariable,
 } from '@tabler/icons-react';
 import { send } from '../api/client';
-import { forgetToken, useSession } from '../api/session';
+import { forgetToken, useClustered, useSession } from '../api/session';
 import { link, useRoute } from '../state/route';
 import { attempt } from '../ui/feedback';
 import { words } from '../ui/format';
@@ -28,6 +29,7 @@ const pages = {
   provenance: IconRoute,
   state: IconBookmark,
   revisions: IconHistory,
+  cluster: IconServer2,
   access: IconUsers,
 };
 
@@ -40,17 +42,20 @@ async function logOut() {
 export function Rail() {
   const current = useRoute(({ page }) => page);
   const user = useSession((session) => session.user);
+  const clustered = useClustered();
   const { setColorScheme } = useMantineColorScheme();
   const dark = useComputedColorScheme() === 'dark';
   return (
     <nav className="rail" aria-label="Pages">
       <img src={logo} alt="Millrace" width={30} style={{ marginBottom: 12 }} />
-      {Object.entries(pages).map(([page, Symbol]) => (
-        <a key={page} className="rail-item" href={link(page)} aria-current={page === current ? 'page' : undefined}>
-          <Symbol size={20} stroke={1.6} />
-          {words(page)}
-        </a>
-      ))}
+      {Object.entries(pages)
+        .filter(([page]) => clustered || page !== 'cluster')
+        .map(([page, Symbol]) => (
+          <a key={page} className="rail-item" href={link(page)} aria-current={page === current ? 'page' : undefined}>
+            <Symbol size={20} stroke={1.6} />
+            {words(page)}
+          </a>
+        ))}
       <UnstyledButton className="rail-item" mt="auto" onClick={() => setColorScheme(dark ? 'light' : 'dark')}>
         {dark ? <IconSun size={20} stroke={1.6} /> : <IconMoon size={20} stroke={1.6} />}
         {dark ? 'Light' : 'Dark'}

@@ -11,6 +11,8 @@ interface Live {
   components: Record<string, ComponentStatus>;
   unfinished: Run[];
   bulletins: Bulletin[];
+  /** The names of the nodes that the numbers do not cover. */
+  leftOut?: string;
   /** Counts run events, for lists that follow them. */
   runEvents: number;
 }
@@ -35,10 +37,11 @@ function receive(event: string, data: unknown) {
     // A failed read ends the stream too, and the next stream starts with this event.
     Promise.all([reloadFlow(), useFlow.getState().declarations.length || loadDeclarations()]).catch(() => undefined);
   } else if (event === 'status') {
-    const { time, components, runs } = data as Status;
+    const { time, components, runs, leftOut } = data as Status;
     useLive.setState((live) => ({
       components: { ...live.components, ...components },
       unfinished: runs,
+      leftOut: leftOut?.join(', '),
       skew: Date.parse(time) - Date.now(),
     }));
   } else if (event === 'bulletin') {

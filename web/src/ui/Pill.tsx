@@ -1,11 +1,14 @@
 import {
   IconAlertTriangle,
+  IconArrowRight,
   IconBan,
   IconCheck,
   IconClock,
+  IconCrown,
   IconHandStop,
   IconPlayerPlayFilled,
   IconPlayerStopFilled,
+  IconPlugOff,
   IconPuzzleOff,
   IconX,
   type Icon,
@@ -28,6 +31,12 @@ const looks = {
   succeeded: ['good', IconCheck],
   failed: ['bad', IconX],
   cancelled: ['plain', IconBan],
+  primary: ['busy', IconCrown],
+  active: ['good', IconCheck],
+  withdrawn: ['warn', IconHandStop],
+  offloading: ['busy', IconArrowRight],
+  offloaded: ['plain', IconBan],
+  away: ['bad', IconPlugOff],
 } satisfies Record<string, [Tone, Icon]>;
 
 export function Pill({ state }: { state: keyof typeof looks }) {
