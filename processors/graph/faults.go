@@ -35,6 +35,11 @@ func classify(err error) error {
 	return errors.New(refusal.Msg + " (" + refusal.Code + ")")
 }
 
+func isSyntaxError(err error) bool {
+	refusal, ok := errors.AsType[*neo4j.Neo4jError](err)
+	return ok && refusal.Title() == "SyntaxError"
+}
+
 func mustWait(ctx context.Context, err error) bool {
 	_, down := errors.AsType[outage](err)
 	return down || err != nil && recordio.Transient(ctx, err)

@@ -29,6 +29,8 @@ type load struct {
 	attributes map[string]any
 	// done and failed count the records of the finished groups, an interrupted attempt's included.
 	done, failed int
+	// malformed says why the query fails whatever the record, once that is known.
+	malformed error
 }
 
 // A call is the query for one record.
@@ -115,7 +117,7 @@ func (l *load) runGroup(ctx context.Context, group *record.Batch) error {
 
 // atOnce runs the calls as one query, if their rows are not wanted and the query allows. A refusal changes nothing.
 func (l *load) atOnce(ctx context.Context, calls []*call) (bool, error) {
-	if len(calls) < 2 || l.tx.Connected(response.Name) {
+	if len(calls) < 2 || l.malformed != nil || l.tx.Connected(response.Name) {
 		return false, nil
 	}
 	query, ok := unwind(l.query, calls[0].parameters)
@@ -157,7 +159,7 @@ func (l *load) bind(evaluator *recordpath.Evaluator, paths []*recordpath.Path) (
 
 // settle runs the calls in order, each as if it had a transaction to itself. It returns only an outage.
 func (l *load) settle(ctx context.Context, calls []*call) error {
-	for len(calls) > 1 {
+	for len(calls) > 1 && l.malformed == nil {
 		at, err := l.together(ctx, calls)
 		if err == nil || mustWait(ctx, err) {
 			return err
@@ -171,12 +173,27 @@ func (l *load) settle(ctx context.Context, calls []*call) error {
 		calls = calls[at+1:]
 	}
 	for _, alone := range calls {
+		if alone.err = l.malformed; alone.err != nil {
+			continue
+		}
 		result, err := l.session.Run(ctx, l.query, alone.parameters)
 		if alone.err = l.read(ctx, alone, result, err); mustWait(ctx, alone.err) {
 			return alone.err
 		}
+		if isSyntaxError(err) && l.cannotBePlanned(ctx) {
+			l.malformed = alone.err
+		}
 	}
 	return nil
+}
+
+// cannotBePlanned asks without parameters, since a value of the wrong type counts as a syntax error too.
+func (l *load) cannotBePlanned(ctx context.Context) bool {
+	result, err := l.session.Run(ctx, "EXPLAIN "+l.query, nil)
+	if err == nil {
+		_, err = result.Consume(ctx)
+	}
+	return isSyntaxError(err)
 }
 
 // together commits the calls in one transaction, or returns the position of a suspect.

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/millrace/millrace/flowfile"
 	"github.com/millrace/millrace/flowfile/flowtest"
@@ -78,6 +79,22 @@ func TestAQueryMayHaveTransactionsOfItsOwn(t *testing.T) {
 	r := g.runner(ExecuteQueryRecord, props{scriptKey: "UNWIND $ids AS id CALL (id) { CREATE (:LABEL {id: id}) } IN TRANSACTIONS", "ids": "/ids"})
 	r.Send(`{"ids":[1,2]}{"ids":[3]}`).One(flowfile.Original)
 	g.want("MATCH (n:LABEL) RETURN n.id ORDER BY n.id", "[1][2][3]")
+}
+
+func TestAMalformedQueryIsNotSentForEveryRecord(t *testing.T) {
+	g, start := newGraph(t), time.Now()
+	g.runner(ExecuteQueryRecord, props{scriptKey: "MERG (n)"}).Send(strings.Repeat(`{"id":1}`, 50*groupSize)).Want(flowfile.Failure, 50)[49].WantReason("MERG")
+	if took := time.Since(start); took > 20*time.Second {
+		t.Errorf("it took %s", took)
+	}
+}
+
+func TestAValueThatTheServerCallsASyntaxErrorFailsAlone(t *testing.T) {
+	g := newGraph(t)
+	r := g.runner(ExecuteQueryRecord, props{scriptKey: "CREATE (:LABEL {day: date($day), name: toUpper($name)})", "day": "/day", "name": "/name"})
+	r.Send(`{"day":"soon","name":"a"}{"day":"2024-05-01","name":"b"}{"day":"2024-05-01","name":[1]}{"day":"2024-05-02","name":"d"}`)
+	r.One(flowfile.Failure).WantAttr(flowfile.RecordCount, "2")
+	g.want("MATCH (n:LABEL) RETURN n.name ORDER BY n.name", "[B][D]")
 }
 
 func TestMalformedContentWritesNothing(t *testing.T) {
