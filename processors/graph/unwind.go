@@ -52,9 +52,10 @@ func tokenLength(text string) int {
 		return end
 	case first == '\'' || first == '"':
 		for i := 1; i < len(text); i++ {
-			if text[i] == first {
+			switch text[i] {
+			case first:
 				return i + 1
-			} else if text[i] == '\\' {
+			case '\\':
 				i++
 			}
 		}

@@ -54,7 +54,7 @@ func TestOneQueryForAGroupDoesWhatOneForEachRecordDoes(t *testing.T) {
 		"MERGE (n:LABEL {id: $row.a}) MERGE (m:LABEL {id: $row.b}) MERGE (n)-[:R]->(m) SET n.seen = coalesce(m.seen, 0) + 1",
 		"OPTIONAL MATCH (old:LABEL {id: $row.a}) DELETE old MERGE (n:LABEL {id: $row.b}) SET n.seen = coalesce(n.seen, 0) + $row.a",
 		"CREATE (n:LABEL {id: $row.a, seen: 100 / ($row.a - 7)})", // some records are refused
-		"CREATE (n:LABEL $row) SET n.id = n.a, n.seen = n.b",                      // only a parameter can stand there
+		"CREATE (n:LABEL $row) SET n.id = n.a, n.seen = n.b",      // only a parameter can stand there
 	} {
 		const state = "MATCH (n:LABEL) RETURN n.id, n.seen, COUNT { (n)-->() } ORDER BY n.id, n.seen"
 		each, together := newGraph(t), newGraph(t)
