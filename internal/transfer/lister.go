@@ -1,6 +1,7 @@
 package transfer
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -17,7 +18,7 @@ const (
 	NoTracking   = "none"
 )
 
-// ListingBatch is how many FlowFiles a listing sends in one transaction, unless it chooses otherwise.
+// ListingBatch is how many FlowFiles a listing sends in one transaction.
 const ListingBatch = 2048
 
 // Of backdated files, the Remembered newest of each pace are kept by name whatever their age. So few fit in the state
@@ -29,11 +30,10 @@ const (
 
 // Lister is the part of a List processor that sends each file once. The processor must be serial.
 type Lister[T interface{ Stamp() Stamp }] struct {
-	// Batch, if set, replaces [ListingBatch].
-	Batch int
 	// Backdated says that files appear some time after their dates, so that every strategy looks back.
 	Backdated bool
 
+	batch             int // replaces ListingBatch in tests
 	strategy          string
 	writer            record.WriterFactory
 	precision, window time.Duration
@@ -104,7 +104,7 @@ func (l *Lister[T]) Fire(tx flowfile.Tx, listing Listing[T]) error {
 	}
 	batch := l.waiting
 	if l.writer == nil {
-		batch = batch[:min(len(batch), l.batchSize())]
+		batch = batch[:min(len(batch), cmp.Or(l.batch, ListingBatch))]
 	}
 	if len(batch) == 0 {
 		tx.Yield()
@@ -128,13 +128,6 @@ func (l *Lister[T]) Fire(tx flowfile.Tx, listing Listing[T]) error {
 		memory.add(file.Stamp())
 	}
 	return nil
-}
-
-func (l *Lister[T]) batchSize() int {
-	if l.Batch > 0 {
-		return l.Batch
-	}
-	return ListingBatch
 }
 
 func (l *Lister[T]) list(horizon time.Time, listing Listing[T], memory *listed) error {

@@ -26,7 +26,7 @@ func TestEachFileIsListedOnce(t *testing.T) {
 		files, want, spoil := map[string]entry{}, map[string]int{}, false
 		component := flowfile.Define(flowfile.Spec[Lister[entry]]{
 			Type: "List", Serial: true, Relationships: []flowfile.Relationship{flowfile.Success},
-			Properties: func(l *Lister[entry]) []*flowfile.Property { l.Batch, l.Backdated = 3, true; return l.Properties() },
+			Properties: func(l *Lister[entry]) []*flowfile.Property { l.batch, l.Backdated = 3, true; return l.Properties() },
 			Source: func(_ context.Context, l *Lister[entry], tx flowfile.Tx) error {
 				err := l.Fire(tx, Listing[entry]{
 					Find: func(isNew func(entry) bool) ([]entry, error) {

@@ -52,7 +52,7 @@ var ListS3 = flowfile.Define(flowfile.Spec[listObjects]{
 				Alias("list-type").Default("1").Doc("Which of S3's two calls to use."),
 			flowfile.Duration(&c.limits.MinAge, "Minimum Object Age").Alias("min-age").Default("0 sec").Doc("Wait until an object is this old."),
 			flowfile.Duration(&c.limits.MaxAge, "Maximum Object Age").Alias("max-age").Doc("Pass over older objects."),
-			flowfile.Int(&c.lister.Batch, "Listing Batch Size", 1).Default("100").Doc("The most FlowFiles to send in one transaction."),
+			flowfile.JavaOnly("Listing Batch Size").Doc("Bounds the heap that NiFi spends on a listing."),
 			flowfile.Bool(&c.writeTags, "Write Object Tags").Alias("write-s3-object-tags").Default("false").Doc("Add each object's tags, which costs a request."),
 			flowfile.Bool(&c.writeMetadata, "Write User Metadata").Alias("write-s3-user-metadata").Default("false").Doc("Add each object's user metadata, which costs a request."),
 			c.payerProperty(),

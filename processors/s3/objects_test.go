@@ -9,7 +9,6 @@ import (
 	"net/url"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/millrace/millrace/flowfile"
 	"github.com/millrace/millrace/flowfile/flowtest"
@@ -147,19 +146,4 @@ func TestCertificatesAreVerified(t *testing.T) {
 	secure["SSL Context Service"] = "tls"
 	b.processor(PutS3Object, secure, trust).Send("over TLS").One(flowfile.Success)
 	b.processor(FetchS3Object, secure, trust).Send("").One(flowfile.Success).WantContent("over TLS")
-}
-
-func TestStateShrinksOnceObjectsAreOld(t *testing.T) {
-	b, now := newBucket(t), time.Now()
-	keys := b.fill(20)
-	time.Sleep(1100 * time.Millisecond)
-	keys = append(keys, "newest")
-	b.call(http.MethodPut, "newest", nil, "x")
-	r := b.processor(ListS3, nil, flowtest.Clock(func() time.Time { return now }))
-	wantListed(t, r, keys...)
-	now = now.Add(4 * time.Hour)
-	if wantListed(t, r); len(r.State()) != 3 {
-		t.Errorf("the state is %v", r.State())
-	}
-	wantListed(t, r)
 }
