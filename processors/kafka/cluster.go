@@ -175,6 +175,28 @@ func (c *cluster) fetch(ctx context.Context, leader int32, positions []position)
 // transaction markers and aborted messages have offsets too.
 func (c *cluster) decode(from position, answer *kmsg.FetchResponseTopicPartition) ([]*kgo.Record, int64, error) {
 	options := kgo.ProcessFetchPartitionOpts{Offset: from.Next, IsolationLevel: c.isolation(), Topic: from.Topic, Partition: from.Number}
-	fetched, next := kgo.ProcessFetchPartition(options, answer, c.decompressor, nil)
+	fetched, next := kgo.ProcessFetchPartition(options, answer, &rationed{c.decompressor, maxUnpacked}, nil)
+	if errors.Is(fetched.Err, errUnpackedEnough) { // the rest is fetched again
+		fetched.Err = nil
+	}
 	return fetched.Records, next, fetched.Err
+}
+
+// maxUnpacked bounds what one answer takes in memory, but for its last batch. A megabyte can unpack to gigabytes.
+const maxUnpacked = 16 << 20
+
+var errUnpackedEnough = errors.New("enough is unpacked")
+
+type rationed struct {
+	kgo.Decompressor
+	left int
+}
+
+func (r *rationed) Decompress(packed []byte, codec kgo.CompressionCodecType) ([]byte, error) {
+	if r.left <= 0 {
+		return nil, errUnpackedEnough
+	}
+	unpacked, err := r.Decompressor.Decompress(packed, codec)
+	r.left -= len(unpacked)
+	return unpacked, err
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/millrace/millrace/flowfile"
 	"github.com/millrace/millrace/flowfile/flowtest"
+	"github.com/millrace/millrace/internal/testserver"
 	records "github.com/millrace/millrace/processors/record"
 )
 
@@ -104,6 +105,38 @@ func TestConsumeLeavesOutAbortedAndOpenTransactions(t *testing.T) {
 	}
 	topic.consumer(nil, nil).Trigger().One(flowfile.Success).WantContent("committed")
 	topic.consumer(props{"Group ID": topic.name + "2"}, props{"isolation.level": "read_uncommitted"}).Trigger().Want(flowfile.Success, 3)
+}
+
+func TestAFetchThatUnpacksToMuchIsTakenInParts(t *testing.T) {
+	topic, filler := newTopic(t, 1), strings.Repeat("x", 500_000)
+	writer := topic.client(kgo.TransactionalID(topic.name), kgo.DefaultProduceTopic(topic.name), kgo.ProducerBatchCompression(kgo.ZstdCompression()))
+	var want []string
+	for round, commits := range []bool{true, false, true} {
+		must(t, writer.BeginTransaction())
+		for i := range 80 {
+			key := fmt.Sprint(round, "/", i)
+			if must(t, writer.ProduceSync(t.Context(), kgo.KeyStringRecord(key, filler)).FirstErr()); commits {
+				want = append(want, key)
+			}
+		}
+		must(t, writer.EndTransaction(t.Context(), kgo.TransactionEndTry(commits)))
+	}
+	testserver.Eventually(t, func() error { return topic.wantEnd(243) })
+
+	shapes, leaders, err := (&subscription{names: []string{topic.name}}).find(t.Context(), topic.cluster)
+	must(t, err)
+	from := position{partition{topic.name, 0}, shapes[topic.name].id, 0}
+	topic.java.fetchBytes, topic.java.partitionFetchBytes = 1<<20, 1<<20
+	answers, err := topic.fetch(t.Context(), leaders[from.partition], []position{from})
+	must(t, err)
+	if messages, _, err := topic.decode(from, answers[0]); err != nil || len(messages) != maxUnpacked/len(filler)+1 {
+		t.Errorf("one fetch gave %d messages, and the error %v", len(messages), err)
+	}
+	var got []string
+	for _, f := range topic.consumer(nil, nil).Trigger().All(flowfile.Success) {
+		got = append(got, f.Attributes[keyAttribute])
+	}
+	wantList(t, got, want...)
 }
 
 func TestConsumeWithDemarcatorUnderANiFi1Name(t *testing.T) {
