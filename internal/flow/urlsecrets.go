@@ -23,7 +23,7 @@ var urlPatterns = sync.OnceValue(func() (patterns struct {
 	return patterns
 })
 
-// MaskURL returns a value that is a URL with Mask for each password in it, and any other value as it is.
+// MaskURL returns a value that is a URL with Mask for each password, key and token in it, and any other value as it is.
 // The name of a parameter, a variable or an attribute is no password.
 func MaskURL(value string) string {
 	if !strings.ContainsAny(value, "@=") || !strings.Contains(value, ":") || !urlPatterns().start.MatchString(value) {
@@ -38,7 +38,7 @@ func MaskURL(value string) string {
 			return parts[1] + Mask + parts[3]
 		})
 	}
-	return value
+	return MaskURLKeys(value)
 }
 
 // MaskURLs applies MaskURL, in place, to every property, parameter and variable.
