@@ -132,7 +132,7 @@ func (e *Engine) checkGiven(group *flow.Group, values map[string]string) error {
 			return refuse("the parameter %q %s", name, reason)
 		}
 		if flow.MaskURL(values[name]) != values[name] {
-			return refuse("the parameter %q holds a password, and a run's parameters are shown with it", name)
+			return refuse("the parameter %q holds a password or a key, and a run's parameters are shown with it", name)
 		}
 	}
 	planned := e.replan(s, givenValues{"": {group.ID, values}})

@@ -13,7 +13,7 @@ import (
 // Mask stands in for a secret.
 const Mask = flow.Mask
 
-// redactor hides a flow's secrets in text.
+// redactor hides a flow's secrets, and the keys in any URL, in text.
 type redactor struct{ secrets []string }
 
 func newRedactor(secrets []string) *redactor {
@@ -45,7 +45,7 @@ func (r *redactor) redact(text string) string {
 			text, from = text[:start]+Mask+text[end:], start+len(Mask)
 		}
 	}
-	return text
+	return flow.MaskURLKeys(text)
 }
 
 // insideWord reports whether a position lies inside a word.
