@@ -56,6 +56,7 @@ func configureMySQL(address string, login Login) (Endpoint, error) {
 	config := mysql.NewConfig()
 	config.Net, config.User, config.Passwd, config.DBName = "tcp", u.User, u.Password, u.Database
 	config.Logger = &mysql.NopLogger{}
+	config.DialFunc = Dialer{}.DialContext
 	config.MaxAllowedPacket = 0 // Ask the server.
 	config.Timeout = o.Duration("connectTimeout", time.Millisecond, defaultConnectTimeout)
 	config.MultiStatements = o.Flag("allowMultiQueries", false)

@@ -36,7 +36,7 @@ type session struct {
 type dialer struct{ abandoned context.Context }
 
 func (d dialer) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
-	socket, err := new(net.Dialer).DialContext(ctx, network, address)
+	socket, err := database.Dialer{}.DialContext(ctx, network, address)
 	if err == nil {
 		context.AfterFunc(d.abandoned, func() { _ = socket.Close() })
 	}
