@@ -76,6 +76,7 @@ type Type struct {
 	// NoNulls promises that no element of an array or a map is null.
 	NoNulls bool
 	// Precision is a decimal's count of digits; 0 admits any decimal of any scale.
+	// On bytes it is, unless 0, how many of their last bits make up the value.
 	Precision int
 	// Scale is a decimal's digits after the point. On a time or timestamp it is
 	// the digits of a second that a binary format must keep; 0 stands for 6.

@@ -214,6 +214,11 @@ func (b *builder) single(t record.Type, path string) jsontree.Value {
 	case record.KindByte, record.KindShort, record.KindInt:
 		return jsontree.NewString("int")
 	case record.KindBoolean, record.KindLong, record.KindFloat, record.KindDouble, record.KindBytes:
+		if t.Kind == record.KindBytes && t.Precision > 0 {
+			v := object("type", "bytes")
+			v.Set(bitsKey, jsontree.NewInt(int64(t.Precision)))
+			return v
+		}
 		return jsontree.NewString(t.Kind.String())
 	case record.KindRecord:
 		return b.record(t.Schema, path+"Type", "", path+"_")

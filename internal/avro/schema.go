@@ -91,6 +91,9 @@ func parse(text string) (*Schema, error) {
 // Validate refuses what Parse lets pass: names that Avro does not allow, and defaults of the wrong type.
 func (s *Schema) Validate() error { return errors.Join(s.checkNames(), s.unfitDefault) }
 
+// bitsKey gives the width of a bit string that is stored as bytes. Other readers pass over it.
+const bitsKey, mostBits = "millrace.bits", 64
+
 type compiler struct {
 	// named holds the records, enums and fixeds declared so far, by full name.
 	named        map[string]*node
@@ -115,6 +118,9 @@ func (c *compiler) compile(v *jsontree.Value, namespace string) (*node, error) {
 		return c.compileContainer(v.Get("values"), namespace, wireMap, record.MapOf)
 	default:
 		if n := primitive(kind); n != nil {
+			if bits, _ := strconv.Atoi(member(v, bitsKey)); kind == "bytes" && 0 < bits && bits <= mostBits {
+				n.typ.Precision = bits
+			}
 			return n.withLogicalType(v), nil
 		}
 		return c.compile(v.Get("type"), namespace)

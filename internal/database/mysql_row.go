@@ -121,12 +121,23 @@ func (f *mysqlField) recordType(tinyIntIsBool bool) record.Type {
 		if f.length == 1 {
 			return record.KindBoolean.Type()
 		}
-		return record.KindBytes.Type()
+		if f.computed {
+			return record.KindBytes.Type()
+		}
+		return BitsType(f.length)
 	}
 	if f.collation == binaryCollation && f.fieldType != typeJSON && f.fieldType != typeNull {
 		return record.KindBytes.Type()
 	}
 	return record.KindString.Type()
+}
+
+// BitsType is the type of MySQL's BIT(width), which arrives as whole bytes.
+func BitsType(width int) record.Type {
+	if width%8 == 0 {
+		width = 0
+	}
+	return record.Type{Kind: record.KindBytes, Precision: width}
 }
 
 // decimalType takes the room for a sign and a point off the printed length.

@@ -56,7 +56,10 @@ func (d MySQL) joinedUpdate(s Statement, rows int) string {
 
 // onDuplicateKey also serves InsertIgnore, because INSERT IGNORE would hide cut and clamped values too.
 func onDuplicateKey(d Dialect, s Statement) string {
-	const clause = " ON DUPLICATE KEY UPDATE "
+	clause := " ON DUPLICATE KEY UPDATE "
+	if guard := mysqlGuard(d, s); guard != "" {
+		clause += guard + ", "
+	}
 	if s.Operation == InsertIgnore || len(s.Values) == 0 {
 		key := d.Quote(s.Keys[0].Name)
 		return clause + key + " = " + key
@@ -113,6 +116,7 @@ func (MySQL) Describe(ctx context.Context, q Querier, name TableName) (*Table, e
 				Nullable:   row[3] == "YES",
 				HasDefault: row[4] == "1" || generated || strings.Contains(extra, "auto_increment"),
 				Generated:  generated,
+				Unique:     row[10] == "UNI",
 				StampsNull: row[1] == "timestamp" && row[3] != "YES",
 			})
 			if row[10] == "PRI" {
@@ -142,14 +146,14 @@ func mysqlType(base, full string, length, precision int, scale string, fraction 
 	case "decimal":
 		t.Kind, t.Precision, t.Scale = Decimal, precision, atoi(scale)
 	case "char", "varchar":
-		t.Kind, t.Length, t.LooseEquality = Text, length, true
+		t.Kind, t.Length, t.LooseEquality, t.DropsSpaces = Text, length, true, base == "char"
 	case "tinytext", "text", "mediumtext", "longtext":
 		// The limit counts bytes of the column's own character set. Characters are a bound that holds in all of them.
 		t.Kind, t.Length, t.LooseEquality = Text, length, true
 	case "enum":
 		t.Kind, t.Labels, t.LooseEquality = Enum, EnumLabels(full), true
 	case "binary", "varbinary", "tinyblob", "blob", "mediumblob", "longblob":
-		t.Kind, t.Length = Binary, length
+		t.Kind, t.Length, t.Fixed = Binary, length, base == "binary"
 	case "geometry", "point", "linestring", "polygon", "multipoint", "multilinestring", "multipolygon",
 		"geometrycollection", "geomcollection", "vector":
 		t.Kind = Binary

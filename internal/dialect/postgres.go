@@ -22,7 +22,7 @@ func (Postgres) MostRows(s Statement) int { return s.mostRows(protocolParameters
 
 // SQL implements Dialect.
 func (d Postgres) SQL(s Statement, rows int) string {
-	return spelling{onConflictDo, "IS NOT DISTINCT FROM", plainParameter}.sql(d, s, rows)
+	return spelling{postgresConflict, "IS NOT DISTINCT FROM", plainParameter}.sql(d, s, rows)
 }
 
 // CanCopy reports whether a binary COPY would do exactly what the statement does.
@@ -78,5 +78,5 @@ func (d Postgres) ArraySQL(s Statement, hasNull []bool) string {
 	if s.Operation == Insert {
 		return insert
 	}
-	return insert + onConflictDo(d, s)
+	return insert + postgresConflict(d, s)
 }

@@ -37,6 +37,16 @@ SELECT t.typtype::text, t.typcategory::text, t.typbasetype::text, t.typtypmod::t
        pg_catalog.format_type(t.oid, -1), t.typname::text
 FROM pg_catalog.pg_type t WHERE t.oid = ?::text::oid`
 
+// postgresParts lists a composite's fields, or the bound of a range. Before PostgreSQL 14 there are no multiranges.
+const postgresParts = `
+WITH given AS (SELECT ?::text AS id)
+SELECT a.atttypid::text, a.atttypmod::text, a.attnum FROM given, pg_catalog.pg_type t, pg_catalog.pg_attribute a
+WHERE t.oid = given.id::oid AND a.attrelid = t.typrelid AND a.attnum > 0 AND NOT a.attisdropped
+UNION ALL
+SELECT r.rngsubtype::text, '-1', 0::int2 FROM given, pg_catalog.pg_range r
+WHERE given.id IN (r.rngtypid::text, pg_catalog.to_jsonb(r) ->> 'rngmultitypid')
+ORDER BY 3`
+
 // Describe implements Dialect. A name without a schema follows the search path.
 func (d Postgres) Describe(ctx context.Context, q Querier, name TableName) (*Table, error) {
 	return FindTable(name, lowerASCII, func(n TableName) (*Table, error) {
@@ -99,7 +109,30 @@ func describePostgresType(ctx context.Context, q Querier, oid string, modifier i
 		inner, err := describePostgresType(ctx, q, element, modifier)
 		return Type{Kind: Array, Element: &inner, Cast: cast, ParsedFromText: true, LooseEquality: true}, err
 	}
-	return Type{Kind: Other, Cast: cast, ParsedFromText: true, LooseEquality: true}, nil
+	other := Type{Kind: Other, Cast: cast, ParsedFromText: true, LooseEquality: true, IsRange: class == "r" || class == "m"}
+	if other.IsRange || class == "c" {
+		other.Parts, err = describePostgresParts(ctx, q, oid)
+	}
+	return other, err
+}
+
+func describePostgresParts(ctx context.Context, q Querier, oid string) ([]Type, error) {
+	rows, err := q.Strings(ctx, postgresParts, oid)
+	parts := make([]Type, len(rows))
+	for i := 0; i < len(rows) && err == nil; i++ {
+		parts[i], err = describePostgresType(ctx, q, rows[i][0], atoi(rows[i][1]))
+	}
+	return parts, err
+}
+
+// leastField reads the mask of fields in the upper half of an interval's modifier.
+func leastField(modifier int) IntervalField {
+	for i, bit := range [...]int{12, 11, 10, 3, 1} {
+		if modifier>>(16+bit)&1 == 1 {
+			return Seconds + IntervalField(i)
+		}
+	}
+	return Years
 }
 
 func builtinPostgresType(oid uint32, modifier int) (Type, bool) {
@@ -164,7 +197,7 @@ func builtinPostgresType(oid uint32, modifier int) (Type, bool) {
 	case pgtype.TimetzOID:
 		return Type{Kind: Interval, Cast: "timetz", Scale: fraction, ParsedFromText: true}, true
 	case pgtype.IntervalOID:
-		return Type{Kind: Interval, Cast: "interval", Scale: fraction, ParsedFromText: true, LooseEquality: true}, true
+		return Type{Kind: Interval, Cast: "interval", Scale: fraction, LeastField: leastField(modifier), ParsedFromText: true, LooseEquality: true}, true
 	default:
 		return Type{}, false
 	}

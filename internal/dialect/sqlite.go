@@ -24,7 +24,7 @@ func (SQLite) MostRows(s Statement) int { return s.mostRows(128) }
 
 // SQL implements Dialect.
 func (d SQLite) SQL(s Statement, rows int) string {
-	return spelling{onConflictDo, "IS", plainParameter}.sql(d, s, rows)
+	return spelling{sqliteConflict, "IS", plainParameter}.sql(d, s, rows)
 }
 
 const sqliteColumns = `

@@ -25,6 +25,8 @@ type Statement struct {
 	Operation    Operation
 	Table        *Table
 	Values, Keys []*Column
+	// ExactKeys has an Upsert fail, as [MergedKey] tells, where it would change a row whose key is equal only by its collation.
+	ExactKeys bool
 }
 
 // Columns lists the columns in the order in which a row gives them.

@@ -35,6 +35,8 @@ type Column struct {
 	Generated bool
 	// Identity is true if SQL Server numbers the column, and takes a value only when told to.
 	Identity bool
+	// Unique is true for a MySQL column that is a unique key by itself.
+	Unique bool
 	// StampsNull is true if the database would store the present time in place of NULL.
 	StampsNull bool
 }
@@ -70,6 +72,20 @@ const (
 	Nested // arrays, maps and tuples that the driver takes apart itself
 )
 
+// An IntervalField is the smallest field that an interval keeps.
+type IntervalField uint8
+
+// The fields. A time with a zone has none.
+const (
+	NoField IntervalField = iota
+	Seconds
+	Minutes
+	Hours
+	Days
+	Months
+	Years
+)
+
 // A Type says which values a column holds without changing them.
 type Type struct {
 	Kind Kind
@@ -91,10 +107,17 @@ type Type struct {
 	CodePage int
 	// Fixed is true if every value has exactly Length.
 	Fixed bool
+	// DropsSpaces is true for a Text that forgets trailing spaces.
+	DropsSpaces bool
 	// Labels are the values of an Enum, where the database would not itself refuse all others.
 	Labels []string
 	// Element is the type of an Array's elements.
 	Element *Type
+	// Parts are the types of a composite's fields or, if IsRange, the one type of the bounds of a range or multirange.
+	Parts   []Type
+	IsRange bool
+	// LeastField is that of an Interval.
+	LeastField IntervalField
 
 	// HoldsNUL, HoldsNaN, HoldsInfinity and HoldsZeroDate say which unusual values the type can store.
 	HoldsNUL, HoldsNaN, HoldsInfinity, HoldsZeroDate bool

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -29,6 +30,20 @@ func (e *RowError) Error() string {
 }
 
 func (e *RowError) Unwrap() error { return e.Err }
+
+// mergedKeyError stands in for the error by which a database refuses that, which says nothing to a user.
+type mergedKeyError struct{ keys []*dialect.Column }
+
+func (e mergedKeyError) Error() string {
+	names := make([]string, len(e.keys))
+	for i, key := range e.keys {
+		names[i] = key.Name
+	}
+	return "it would overwrite a row whose key (" + strings.Join(names, ", ") +
+		") or unique column differs only in case, accents or trailing spaces (see the property Similar Keys)"
+}
+
+func (mergedKeyError) Fault() dialect.Fault { return dialect.Fault{Answered: true, Data: true} }
 
 // Explain returns an error's text with PostgreSQL's detail, which names the key or the value at fault.
 func Explain(err error) string {

@@ -17,6 +17,10 @@ type Policy struct {
 	NullNaN bool
 	// NUL treats the character U+0000 in text where the column cannot hold it.
 	NUL NULPolicy
+	// Pad lets a column of fixed length add or drop the spaces or zeros at the edge of a value.
+	Pad bool
+	// MergeKeys lets an upsert change a row whose key is the same only by the column's collation.
+	MergeKeys bool
 	// Binary is how text is turned into bytes for a binary column.
 	Binary BinaryFormat
 }
@@ -114,6 +118,12 @@ func (f *fitter) fitKind(t *dialect.Type) fit {
 	case dialect.Any:
 		return f.anything(t)
 	}
+	switch {
+	case len(t.Parts) > 0:
+		return f.compound(t)
+	case t.DropsSpaces:
+		return f.char(t)
+	}
 	return f.text(t)
 }
 
@@ -125,6 +135,14 @@ func (f *fitter) mayRound() bool {
 		f.changed++
 	}
 	return f.policy.Round
+}
+
+// mayPad is mayRound for the padding of a column of fixed length.
+func (f *fitter) mayPad() bool {
+	if f.policy.Pad {
+		f.changed++
+	}
+	return f.policy.Pad
 }
 
 // keep moves the text in scratch into the arena.

@@ -45,7 +45,7 @@ func (f *fitter) array(t *dialect.Type) fit {
 
 // checkLiteral refuses a literal with an element that the database would round or cut.
 func checkLiteral(types *pgtype.Map, literal []byte, element fit, t *dialect.Type) error {
-	if t.Kind == dialect.Binary || t.Kind == dialect.Other {
+	if t.Kind == dialect.Binary || t.Kind == dialect.Other && len(t.Parts) == 0 {
 		return nil
 	}
 	var parsed pgtype.Array[*string]

@@ -22,6 +22,9 @@ var (
 	errNotBytes = errors.New("it is neither bytes nor text")
 	errNotBits  = errors.New("it is not a string of bits")
 	errNotUUID  = errors.New("it is not a UUID")
+	errTooLong  = errors.New("it is too long")
+	errSpaces   = errors.New("its trailing spaces would be dropped (see the property Padding)")
+	errPadded   = errors.New("zeros would be added or dropped to give it the column's length (see the property Padding)")
 	errCoerced  = errors.New("the column would turn this text into a number; declare it as TEXT")
 )
 
@@ -73,7 +76,19 @@ func (f *fitter) text(t *dialect.Type) fit {
 }
 
 func tooLong(length int, unit string) error {
-	return fmt.Errorf("it is too long, with %d %s", length, unit)
+	return fmt.Errorf("%w, with %d %s", errTooLong, length, unit)
+}
+
+// char takes text that fills the column for one that is padded, as a CHAR of that length is elsewhere.
+func (f *fitter) char(t *dialect.Type) fit {
+	asText := f.text(t)
+	return func(v record.Value) (record.Value, error) {
+		v, err := asText(v)
+		if err == nil && strings.HasSuffix(v.Text(), " ") && utf8.RuneCountInString(v.Text()) < t.Length && !f.mayPad() {
+			return v, errSpaces
+		}
+		return v, err
+	}
 }
 
 // appendJSON leaves out the members that the input lacked, which a schema shared by many records would turn into nulls.
@@ -155,6 +170,9 @@ func (f *fitter) binary(t *dialect.Type) fit {
 		if t.Length > 0 && len(v.Bytes()) > t.Length {
 			return v, tooLong(len(v.Bytes()), "bytes")
 		}
+		if t.Fixed && len(v.Bytes()) < t.Length && !f.mayPad() {
+			return v, errPadded
+		}
 		return v, nil
 	}
 }
@@ -187,6 +205,10 @@ func (f *fitter) bits(t *dialect.Type) fit {
 			if t.Fixed && text == "" {
 				return record.Null(), nil
 			}
+			// PostgreSQL's bits are a string, where MySQL's are a number.
+			if t.Fixed && t.OID != 0 && len(text) != t.Length && len(strings.TrimLeft(text, "0")) <= t.Length && !f.mayPad() {
+				return v, errPadded
+			}
 			digits = append(digits, text...)
 		case record.KindBytes:
 			for _, b := range v.Bytes() {
@@ -215,6 +237,25 @@ func (f *fitter) bits(t *dialect.Type) fit {
 		}
 		return f.keep(digits), nil
 	}
+}
+
+// bitsOfWidth fits a field whose bytes hold that many bits to a column that is not fixed.
+func (f *fitter) bitsOfWidth(t *dialect.Type, width int) fit {
+	asBits, unpadded := f.bits(t), f.bits(&dialect.Type{Length: width, Fixed: true})
+	return func(v record.Value) (_ record.Value, err error) {
+		if v, err = unpadded(v); err != nil || v.IsNull() {
+			return v, err
+		}
+		return asBits(v)
+	}
+}
+
+// bitWidth is the number of bits in each value of a field of bytes, or 0 if all of them count.
+func bitWidth(field *record.Field) int {
+	if field.Type.Kind != record.KindBytes {
+		return 0
+	}
+	return field.Type.Precision
 }
 
 // anything fits a column of SQLite that has no type of its own.

@@ -199,23 +199,3 @@ func appendClock(dst []byte, length time.Duration) []byte {
 	dst = strconv.AppendInt(dst, int64(length/time.Hour), 10)
 	return record.Time(length%time.Hour).Time().AppendFormat(dst, ":04:05.999999999")
 }
-
-// interval leaves the reading to the database, and checks only that the seconds keep their digits.
-func (f *fitter) interval(t *dialect.Type) fit {
-	asText := f.text(t)
-	return func(v record.Value) (record.Value, error) {
-		if isBlank(v) {
-			return record.Null(), nil
-		}
-		v, err := asText(v)
-		text := v.Text()
-		if point := strings.LastIndexByte(text, '.'); point >= 0 && (strings.Contains(text[:point], ":") || strings.HasSuffix(text, "S")) {
-			fraction := text[point+1:]
-			fraction = fraction[:len(fraction)-len(strings.TrimLeft(fraction, "0123456789"))]
-			if len(strings.TrimRight(fraction, "0")) > t.Scale && !f.mayRound() {
-				return v, errRounded
-			}
-		}
-		return v, err
-	}
-}

@@ -225,7 +225,14 @@ func (l *Loader) await() error {
 }
 
 func (l *Loader) send(ctx context.Context, c *chunk, from, to int) error {
-	return Within(ctx, l.options.Timeout, func(ctx context.Context) error { return c.plan.writer.send(ctx, c, from, to) })
+	err := Within(ctx, l.options.Timeout, func(ctx context.Context) error { return c.plan.writer.send(ctx, c, from, to) })
+	switch {
+	case !dialect.MergedKey(err):
+		return err
+	case to-from == 1:
+		return &RowError{Row: c.numbers[from], Err: mergedKeyError{c.plan.statement.Keys}}
+	}
+	return mergedKeyError{c.plan.statement.Keys}
 }
 
 // sift sends a range of rows and halves it until each refused row stands alone.

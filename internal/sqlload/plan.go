@@ -38,7 +38,7 @@ type writer interface {
 
 func (p *plan) serves(operation dialect.Operation, schema *record.Schema) bool {
 	return p.statement.Operation == operation && slices.EqualFunc(p.schema.Fields, schema.Fields, func(a, b record.Field) bool {
-		return a.Name == b.Name && slices.Equal(a.Aliases, b.Aliases)
+		return a.Name == b.Name && slices.Equal(a.Aliases, b.Aliases) && bitWidth(&a) == bitWidth(&b)
 	})
 }
 
@@ -50,9 +50,14 @@ func (l *Loader) newPlan(operation dialect.Operation, schema *record.Schema) (*p
 	if err != nil {
 		return nil, err
 	}
+	statement.ExactKeys = !l.options.Policy.MergeKeys
 	p := &plan{schema: schema, statement: statement, chunkRows: l.options.BatchSize}
 	for _, column := range statement.Columns() {
-		p.columns = append(p.columns, plannedColumn{column, fields[column], l.fitter.fitFor(&column.Type)})
+		planned := plannedColumn{column, fields[column], l.fitter.fitFor(&column.Type)}
+		if width := bitWidth(&schema.Fields[planned.field]); width > 0 && column.Type.Kind == dialect.Bit && !column.Type.Fixed {
+			planned.fit = l.fitter.bitsOfWidth(&column.Type, width)
+		}
+		p.columns = append(p.columns, planned)
 	}
 	bulk, err := l.bulkFor(statement)
 	if err != nil {

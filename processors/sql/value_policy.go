@@ -18,5 +18,9 @@ func policyProperties(policy *sqlload.Policy) []*flowfile.Property {
 		).Default("Refuse").Doc("What to do with the character U+0000, which PostgreSQL's text cannot hold."),
 		flowfile.Choice(&policy.NullNaN, "NaN and Infinity", refuse, flowfile.Opt("Store NULL", true)).Default("Refuse").
 			Doc("What to do with these values where the column cannot hold them."),
+		flowfile.Choice(&policy.Pad, "Padding", refuse, flowfile.Opt("Allow", true)).Default("Refuse").
+			Doc("What to do where a column of fixed length would drop a value's trailing spaces, or fill its bytes or bits up with zeros."),
+		flowfile.Choice(&policy.MergeKeys, "Similar Keys", refuse, flowfile.Opt("Merge", true)).Default("Refuse").
+			Doc("What an upsert does when the table takes its key for that of a row which spells it otherwise, as with abc and ABC."),
 	}
 }

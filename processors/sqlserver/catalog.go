@@ -114,6 +114,7 @@ func columnType(base string, size, precision, scale int, collation string, codeP
 		}
 	case "binary", "varbinary", "image", "timestamp":
 		t.Kind, t.Length, t.Cast = dialect.Binary, size, "CAST(? AS varbinary(max))"
+		t.Fixed = base == "binary"
 	case "uniqueidentifier":
 		t.Kind = dialect.UUID
 	case "date", "time", "datetime2", "datetimeoffset", "datetime", "smalldatetime":

@@ -48,7 +48,7 @@ func (c *column) types() (record.Type, int) {
 		if c.size == 1 {
 			return record.KindBoolean.Type(), jdbc.Bit
 		}
-		return raw, jdbc.Bit
+		return database.BitsType(c.size), jdbc.Bit
 	case typeDate:
 		return record.ChoiceOf(record.KindDate.Type(), text), jdbc.Date
 	case typeTime:
