@@ -96,15 +96,17 @@ func (l *Lister[T]) Stop() { l.waiting = nil }
 // Fire sends the next batch to success, after a new listing if the last is used up.
 func (l *Lister[T]) Fire(tx flowfile.Tx, listing Listing[T]) error {
 	memory := openListed(tx.State(), listing.Selection, l.strategy != NoTracking)
-	// Going on after a batch that was rolled back would move the mark past it.
-	if len(l.waiting) == 0 || memory.state != nil && memory.isNew(l.lastSent) {
+	// Going on after a batch that was rolled back would move the mark past it. And another node may have gone on already.
+	isListed := func(file T) bool { return !memory.isNew(file.Stamp()) }
+	size := cmp.Or(l.batch, ListingBatch)
+	if len(l.waiting) == 0 || memory.state != nil && memory.isNew(l.lastSent) || slices.ContainsFunc(l.waiting[:min(len(l.waiting), size)], isListed) {
 		if err := l.list(tx.Now().Add(-listing.MinAge), listing, memory); err != nil {
 			return err
 		}
 	}
 	batch := l.waiting
 	if l.writer == nil {
-		batch = batch[:min(len(batch), cmp.Or(l.batch, ListingBatch))]
+		batch = batch[:min(len(batch), size)]
 	}
 	if len(batch) == 0 {
 		tx.Yield()

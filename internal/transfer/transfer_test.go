@@ -65,6 +65,30 @@ func TestEachFileIsListedOnce(t *testing.T) {
 	}
 }
 
+func TestNodesThatTakeTurnsListEachFileOnce(t *testing.T) {
+	var files []entry
+	var want, got []string
+	for i := range 10 {
+		files, want = append(files, entry{Name: fmt.Sprint(i), Modified: time.Unix(int64(1700000000+i), 0)}), append(want, fmt.Sprint(i))
+	}
+	nodes, turn := [2]Lister[entry]{{batch: 3, strategy: ByTimestamps}, {batch: 3, strategy: ByTimestamps}}, 0
+	r := flowtest.New(t, flowfile.Define(flowfile.Spec[struct{}]{
+		Type: "List", Serial: true, Relationships: []flowfile.Relationship{flowfile.Success},
+		Source: func(_ context.Context, _ *struct{}, tx flowfile.Tx) error {
+			turn++
+			return nodes[turn%2].Fire(tx, Listing[entry]{
+				Find: func(isNew func(entry) bool) ([]entry, error) {
+					return slices.DeleteFunc(slices.Clone(files), func(e entry) bool { return !isNew(e) }), nil
+				},
+				Describe: func(_ flowfile.File, e entry) { got = append(got, e.Name) },
+			})
+		},
+	}), nil)
+	if r.Trigger(); !slices.Equal(got, want) {
+		t.Errorf("got %v", got)
+	}
+}
+
 func TestInputsKeepTheirOrderThroughOutages(t *testing.T) {
 	var lock sync.Mutex
 	random, written := rand.New(rand.NewPCG(1, 2)), map[string][]string{}
