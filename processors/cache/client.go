@@ -19,6 +19,7 @@ var MapCacheClientService = flowfile.DefineService(flowfile.ServiceSpec[client]{
 	Tags:    []string{"cache", "map", "client", "distributed"},
 	Differences: []string{
 		"It reaches no other machine. When the flow has no MapCacheServer with its port, the clients of localhost with that port share a cache with the server's defaults.",
+		"In a cluster each node has its own cache, and the name of another machine is refused.",
 	},
 	Properties: (*client).properties,
 	Prepare:    func(c *client, setup *flowfile.Setup) error { return c.findServer(setup, serverType, "map cache ") },
@@ -44,13 +45,19 @@ func (c *link) properties() []*flowfile.Property {
 
 func (c *link) findServer(setup *flowfile.Setup, serverType, statePrefix string) error {
 	port := strconv.Itoa(c.port)
+	address, _ := netip.ParseAddr(c.host)
+	local := address.IsLoopback() || strings.EqualFold(c.host, "localhost")
+	if written := setup.Properties[hostKey]; setup.Clustered && !local && !strings.HasPrefix(written, "${hostname(") && written != "${ip()}" {
+		setup.Refuse(hostKey, fmt.Errorf("one node's cache for a whole cluster: %w; use localhost, which is each node's own, "+
+			"and balance by the cache's key or to a single node", flowfile.ErrUnsupported))
+	}
 	if setup.Peer != nil {
 		if found, ok := setup.Peer(serverType, port).(*server); ok {
 			c.policy = found.policy
 			return nil
 		}
 	}
-	if address, _ := netip.ParseAddr(c.host); !address.IsLoopback() && !strings.EqualFold(c.host, "localhost") {
+	if !local {
 		setup.Refuse(hostKey, fmt.Errorf("a cache on another machine: %w; add a %s with port %s to the flow", flowfile.ErrUnsupported, flowfile.ShortType(serverType), port))
 	}
 	c.policy = policy{stateName: statePrefix + port, limit: defaultLimit}

@@ -13,6 +13,8 @@ import (
 // silentSinceKey is in the state for as long as a silence has been reported.
 const silentSinceKey = "LocalFlowActivityInfo.lastSuccessfulTransfer"
 
+const shortestPause = 10 * time.Millisecond
+
 var (
 	inactive = flowfile.Relationship{Name: "inactive"}
 	restored = flowfile.Relationship{Name: "activity.restored"}
@@ -22,8 +24,11 @@ type monitorActivity struct {
 	threshold                         time.Duration
 	silenceText, restoredText         flowfile.Value[string]
 	repeats, waitsFirst, reset, clone bool
+	wholeCluster, reportsOnce         bool
 	now                               func() time.Time
 
+	// cluster is nil where the node watches only itself.
+	cluster *clusterWatch
 	watcher sync.WaitGroup
 	cancel  context.CancelFunc
 	// The lock on the processor's state guards these.
@@ -33,16 +38,21 @@ type monitorActivity struct {
 
 // MonitorActivity reports when FlowFiles stop arriving, and when they come again.
 var MonitorActivity = flowfile.Define(flowfile.Spec[monitorActivity]{
-	Type:        "org.apache.nifi.processors.standard.MonitorActivity",
-	Doc:         "Passes FlowFiles on, and sends a message of its own when none has come for a while and when one comes again.",
-	Tags:        []string{"monitor", "activity", "inactive", "alert"},
-	Stateful:    "When the last FlowFile passed, while a silence lasts.",
-	Differences: []string{"A message about silence starts a run of its own, and comes on time whatever the run schedule."},
+	Type:     "org.apache.nifi.processors.standard.MonitorActivity",
+	Doc:      "Passes FlowFiles on, and sends a message of its own when none has come for a while and when one comes again.",
+	Tags:     []string{"monitor", "activity", "inactive", "alert"},
+	Stateful: "When the last FlowFile passed, while a silence lasts. With the scope cluster, all nodes share that time always.",
+	Differences: []string{
+		"A message about silence starts a run of its own, and comes on time whatever the run schedule. With the scope cluster, so does the message about its end.",
+		"With the Reporting Node primary, each message is sent once, by whichever node notices first.",
+		"With the scope cluster, FlowFiles wait before it while NATS cannot be reached, and a node may report that as silence.",
+	},
 	Writes: map[string]string{
 		"inactivityStartMillis":    "On a message, when the silence began, in milliseconds since 1970.",
 		"inactivityDurationMillis": "On a message, how long it has lasted.",
 	},
 	Properties: func(c *monitorActivity) []*flowfile.Property {
+		const scopeKey = "Monitoring Scope"
 		const stamp, minutes = "${now():format('yyyy/MM/dd HH:mm:ss')}", "${inactivityDurationMillis:toNumber():divide(60000)} minutes"
 		return []*flowfile.Property{
 			flowfile.Duration(&c.threshold, "Threshold Duration").Default("5 min").Required().Env().Doc("How long without a FlowFile counts as silence."),
@@ -54,8 +64,10 @@ var MonitorActivity = flowfile.Define(flowfile.Spec[monitorActivity]{
 			flowfile.Bool(&c.waitsFirst, "Wait for Activity").Default("false").Required().Doc("Whether silence counts only once a FlowFile has passed."),
 			flowfile.Bool(&c.reset, "Reset State on Restart").Default("true").Required().Doc("Whether a reported silence is forgotten when the processor starts."),
 			flowfile.Bool(&c.clone, "Copy Attributes").Default("false").Required().Doc("Whether the message about the end gets the attributes of the FlowFile that ended it."),
-			flowfile.JavaOnly("Monitoring Scope").Default("node").Doc("Not needed, since there is one node."),
-			flowfile.JavaOnly("Reporting Node").Default("all").Doc("Not needed, since there is one node."),
+			flowfile.Choice(&c.wholeCluster, scopeKey, flowfile.Opt("node", false), flowfile.Opt("cluster", true)).Default("node").Required().
+				Doc("Whether each node of a cluster watches its own FlowFiles, or a FlowFile on any node counts for all."),
+			flowfile.Choice(&c.reportsOnce, "Reporting Node", flowfile.Opt("all", false), flowfile.Opt("primary", true)).Default("all").Required().
+				DependsOn(scopeKey, "cluster").Doc("Whether each node sends the messages, or only one."),
 		}
 	},
 	Relationships: []flowfile.Relationship{
@@ -66,12 +78,23 @@ var MonitorActivity = flowfile.Define(flowfile.Spec[monitorActivity]{
 		if c.now = setup.Now; c.now == nil {
 			c.now = time.Now
 		}
+		if c.wholeCluster && setup.Clustered {
+			setup.ShareState()
+			c.cluster = &clusterWatch{monitorActivity: c, news: make(chan struct{}, 1)}
+			if !c.reportsOnce {
+				c.cluster.ownState = "silence of " + setup.ID
+			}
+		}
 		return nil
 	},
 	Start: func(ctx context.Context, c *monitorActivity, host flowfile.Host) error {
 		c.resumed, c.seen, c.active, c.reported = false, false, c.now(), c.now()
 		ctx, c.cancel = context.WithCancel(ctx)
-		c.watcher.Go(func() { c.watch(ctx, host) })
+		watch := c.watch
+		if c.cluster != nil {
+			watch = c.cluster.watch
+		}
+		c.watcher.Go(func() { watch(ctx, host) })
 		return nil
 	},
 	Stop: func(c *monitorActivity) {
@@ -79,6 +102,10 @@ var MonitorActivity = flowfile.Define(flowfile.Spec[monitorActivity]{
 		c.watcher.Wait()
 	},
 	Each: func(_ context.Context, c *monitorActivity, tx flowfile.Tx, f flowfile.File) (flowfile.Route, error) {
+		if c.cluster != nil {
+			c.cluster.note(tx.Now(), f)
+			return flowfile.Success.Route(), nil
+		}
 		if c.isSilent(tx) {
 			message := tx.Create()
 			if c.clone {
@@ -88,7 +115,7 @@ var MonitorActivity = flowfile.Define(flowfile.Spec[monitorActivity]{
 					}
 				}
 			}
-			if err := c.announce(tx, message, &c.restoredText, restored); err != nil {
+			if err := announce(tx, message, c.active, &c.restoredText, restored); err != nil {
 				return flowfile.Handled, err
 			}
 			tx.State().Delete(silentSinceKey)
@@ -115,7 +142,6 @@ func (c *monitorActivity) isSilent(tx flowfile.Tx) bool {
 }
 
 func (c *monitorActivity) watch(ctx context.Context, host flowfile.Host) {
-	const shortestPause = 10 * time.Millisecond
 	for pause := c.threshold; ; {
 		select {
 		case <-ctx.Done():
@@ -148,13 +174,13 @@ func (c *monitorActivity) check(tx flowfile.Tx) (time.Duration, error) {
 		return left, nil
 	}
 	c.reported = tx.Now()
-	tx.State().Set(silentSinceKey, strconv.FormatInt(c.active.UnixMilli(), 10))
-	return c.threshold, c.announce(tx, tx.Create(), &c.silenceText, inactive)
+	setMillis(tx.State(), silentSinceKey, c.active.UnixMilli())
+	return c.threshold, announce(tx, tx.Create(), c.active, &c.silenceText, inactive)
 }
 
-func (c *monitorActivity) announce(tx flowfile.Tx, message flowfile.File, text *flowfile.Value[string], to flowfile.Relationship) error {
-	message.Set("inactivityStartMillis", strconv.FormatInt(c.active.UnixMilli(), 10))
-	message.Set("inactivityDurationMillis", strconv.FormatInt(tx.Now().Sub(c.active).Milliseconds(), 10))
+func announce(tx flowfile.Tx, message flowfile.File, since time.Time, text *flowfile.Value[string], to flowfile.Relationship) error {
+	message.Set("inactivityStartMillis", strconv.FormatInt(since.UnixMilli(), 10))
+	message.Set("inactivityDurationMillis", strconv.FormatInt(tx.Now().Sub(since).Milliseconds(), 10))
 	content, err := text.For(message)
 	message.SetBytes([]byte(content))
 	tx.Send(message, to.Route())

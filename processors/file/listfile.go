@@ -20,6 +20,7 @@ type listFile struct {
 	selection
 	lister                transfer.Lister[found]
 	includeAttributes     bool
+	remote                bool
 	logsTiming            bool
 	slowLook, slowListing time.Duration
 
@@ -33,7 +34,8 @@ var ListFile = flowfile.Define(flowfile.Spec[listFile]{
 	Tags: []string{"file", "local", "list", "source"},
 	Differences: []string{
 		"The newest files are listed at once instead of at the next firing. A file that shares their timestamp is still listed when it appears, and one dated in the future hides no others.",
-		"Both tracking strategies keep their state with the processor, where it commits with the listing. The entity cache, the node identifier and the directory's location are not needed.",
+		"Both tracking strategies keep their state with the processor, where it commits with the listing. The entity cache and the node identifier are not needed.",
+		primaryDifference,
 		"Tracking Entities looks back from the previous listing, so a pause longer than the time window misses nothing.",
 	},
 	Writes: func() map[string]string {
@@ -49,7 +51,7 @@ var ListFile = flowfile.Define(flowfile.Spec[listFile]{
 			flowfile.Bool(&c.logsTiming, "Track Performance").Alias("track-performance").Default("false").Doc("Log how long each listing took."),
 			flowfile.Duration(&c.slowLook, "Max Disk Operation Time").Alias("max-operation-time").Env().Default("10 secs").Doc("Warn when one look at the disk took longer."),
 			flowfile.Duration(&c.slowListing, "Max Directory Listing Time").Alias("max-listing-time").Env().Default("3 mins").Doc("Warn when a listing took longer."),
-			flowfile.JavaOnly("Input Directory Location").Doc("Chooses between NiFi's state stores."),
+			locationProperty(&c.remote, "Input Directory Location"),
 			flowfile.JavaOnly("Entity Tracking Node Identifier").Alias("et-node-identifier").Doc("Part of the key in that cache."),
 			flowfile.JavaOnly("Maximum Number of Files to Track").Alias("max-performance-metrics").Doc("Bounds the heap that NiFi spends on timings."),
 		)
@@ -57,6 +59,9 @@ var ListFile = flowfile.Define(flowfile.Spec[listFile]{
 	Relationships: []flowfile.Relationship{flowfile.Success.Doc("The listing.")},
 	Serial:        true,
 	Prepare: func(c *listFile, setup *flowfile.Setup) error {
+		if c.remote {
+			setup.ShareState()
+		}
 		c.accounts = newAccounts()
 		return c.prepare(setup)
 	},

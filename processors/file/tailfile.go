@@ -30,7 +30,7 @@ const (
 
 type tailFile struct {
 	mode, files, base, rolling, start string
-	recursive, waitAtNUL              bool
+	recursive, waitAtNUL, remote      bool
 	grace, lookupEvery, maxAge        time.Duration
 	lineStart, filter                 *javaregex.Regexp
 	maxMessage                        int64
@@ -48,6 +48,7 @@ var TailFile = flowfile.Define(flowfile.Spec[tailFile]{
 		"The position commits with the lines, so a crash neither loses nor repeats any.",
 		"A FlowFile holds at most 8 MB, and ends with a line unless one line is longer than that.",
 		"Compressed rotated files are passed over, and a file that was rotated out of reach is warned of.",
+		primaryDifference,
 	},
 	Writes: map[string]string{
 		flowfile.Filename:        "The file's name with the range of bytes, as in app.0-120.log.",
@@ -67,7 +68,8 @@ var TailFile = flowfile.Define(flowfile.Spec[tailFile]{
 			flowfile.Text(&c.base, "Base Directory").Alias("tail-base-directory").Env().Doc("Where multiple files are looked for."),
 			flowfile.OneOf(&c.start, "Initial Start Position", fromOldest, fromFileStart, fromNow).Default(fromFileStart).Required().
 				Doc("Whether the first run starts with the rotated files, with the current one, or at its end."),
-			flowfile.JavaOnly("State Location").Alias("File Location").Default("Local"),
+			locationProperty(&c.remote, "State Location").Alias("File Location"),
+			flowfile.JavaOnly("State File").Retired().Doc("Where early versions of NiFi kept the position."),
 			flowfile.Bool(&c.recursive, "Recursive Lookup").Alias("tailfile-recursive-lookup").Default("false").Required().Doc("Whether subdirectories are searched too."),
 			flowfile.Duration(&c.lookupEvery, "Lookup Frequency").Alias("tailfile-lookup-frequency").Default("10 minutes").Doc("How often new files are looked for."),
 			flowfile.Duration(&c.maxAge, "Maximum Age").Alias("tailfile-maximum-age").Default("24 hours").Doc("A newly found file that has been unchanged for longer is not followed."),
@@ -84,6 +86,9 @@ var TailFile = flowfile.Define(flowfile.Spec[tailFile]{
 	Relationships: []flowfile.Relationship{flowfile.Success.Doc("The new lines.")},
 	Serial:        true,
 	Prepare: func(c *tailFile, setup *flowfile.Setup) (err error) {
+		if c.remote {
+			setup.ShareState()
+		}
 		if c.mode == singleFile {
 			c.paths = []string{c.files}
 		} else if c.base == "" {

@@ -29,6 +29,7 @@ var ExecuteScript = flowfile.Define(flowfile.Spec[scriptConfig]{
 		"When a script raises an exception, crashes or outlasts Script Timeout, its input goes to failure unchanged, with the cause. NiFi tries it again for ever.",
 		"State is committed and rolled back with the session. In NiFi, changes made through context.getStateManager() stay when the script fails.",
 		"A FlowFile that the script rolls back returns to the end of its queue.",
+		scopeDifference,
 	},
 	Stateful: "Whatever the script stores. Keys of Scope.LOCAL start with \"local:\".",
 	Properties: func(c *scriptConfig) []*flowfile.Property {
@@ -72,6 +73,7 @@ func prepareScript(c *scriptConfig, setup *flowfile.Setup) error {
 	}
 	c.prepare(setup)
 	c.program.Op, c.program.Source = "script", c.body
+	c.chooseScope(setup)
 	for path := range strings.SplitSeq(c.modules, ",") {
 		if path = strings.TrimSpace(path); strings.HasSuffix(strings.ToLower(path), ".jar") {
 			setup.Refuse("Module Directory", fmt.Errorf("the Java library %s: %w", path, flowfile.ErrUnsupported))

@@ -118,6 +118,7 @@ func (p pythonProcessor) prepare(c *pythonConfig, setup *flowfile.Setup) error {
 	}
 	c.prepare(setup)
 	c.program.Op, c.program.Path, c.program.Class, c.program.Modules = "processor", p.Path, p.Class, p.Modules
+	c.chooseScope(setup)
 	for i, declared := range p.Properties {
 		if c.addExpression(declared.Name, &c.evaluated[i]); c.isSet[i] && !c.evaluated[i].IsSet() {
 			c.program.Properties[declared.Name] = c.plain[i]

@@ -25,6 +25,8 @@ type program struct {
 	Name       string            `json:"name"`
 	Properties map[string]string `json:"properties"`
 	Debug      bool              `json:"debug"`
+	// Scope is the only scope of state that the code may use, if there is such a limit.
+	Scope string `json:"scope,omitempty"`
 }
 
 // runner keeps a worker for each task of a processor that is written in Python.

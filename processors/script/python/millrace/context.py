@@ -99,6 +99,7 @@ class ProcessContext(JavaObject):
     def __init__(self, program: dict[str, Any], session: ProcessSession) -> None:
         self._program, self._session = program, session
         self.values = {key: PropertyValue(value, key) for key, value in program["properties"].items()}
+        session.state.only_scope = program.get("scope")
         self.descriptors: list[Any] = [DynamicDescriptor(key) for key in self.values]
 
     def getProperty(self, key: Any) -> PropertyValue | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from enum import Enum
 
 from millrace import link
-from millrace.objects import HashMap, JavaObject
+from millrace.objects import HashMap, IllegalStateException, JavaObject
 
 _LOCAL = "local:"
 
@@ -41,6 +41,8 @@ class StateMap(JavaObject):
 
 
 class StateManager(JavaObject):
+    only_scope: str | None = None  # set in a cluster
+
     def __init__(self) -> None:
         self.forget()
 
@@ -54,10 +56,19 @@ class StateManager(JavaObject):
         local = scope is Scope.LOCAL
         return {key: value for key, value in self.values.items() if key.startswith(_LOCAL) == local}
 
+    def _check(self, scope: Scope) -> None:
+        if self.only_scope not in (None, scope.name):
+            raise IllegalStateException(
+                f"in a cluster this code has only Scope.{self.only_scope}; "
+                f"to use Scope.{scope.name}, name it, and no other, in the main file"
+            )
+
     def getState(self, scope: Scope) -> StateMap:
+        self._check(scope)
         return StateMap({key.removeprefix(_LOCAL): value for key, value in self._part(scope).items()})
 
     def setState(self, values: dict[str, str], scope: Scope) -> None:
+        self._check(scope)
         prefix, other = (_LOCAL, Scope.CLUSTER) if scope is Scope.LOCAL else ("", Scope.LOCAL)
         new = {prefix + as_text(key, "a state key"): as_text(value, f"the state {key}") for key, value in values.items()}
         self.values, self.changed = {**self._part(other), **new}, True
