@@ -89,3 +89,25 @@ func BenchmarkLoad(b *testing.B) {
 		}
 	}
 }
+
+// Every row meets a stored one, so the guard against merging keys does its most.
+func BenchmarkUpsertByTextKey(b *testing.B) {
+	rows := orders(50_000)
+	for i := range rows {
+		rows[i][0] = text("order-" + rows[i][0].String())
+	}
+	for _, open := range []func(testing.TB) *testdb.Database{testdb.MySQL, testdb.SQLite} {
+		db := open(b)
+		db.Exec(strings.Replace(ordersTable, "id int", "id varchar(20)", 1))
+		load{fields: ordersFields, rows: rows}.must(b, db)
+		for _, similarKeys := range []string{"Merge", "Refuse"} {
+			b.Run(string(db.Pool.Kind())+"/"+similarKeys, func(b *testing.B) {
+				options := Options{BatchSize: 1000, Policy: Policy{MergeKeys: similarKeys == "Merge"}}
+				for b.Loop() {
+					load{options: options, operation: dialect.Upsert, fields: ordersFields, rows: rows}.must(b, db)
+				}
+				b.ReportMetric(float64(b.N*len(rows))/b.Elapsed().Seconds(), "rows/s")
+			})
+		}
+	}
+}
