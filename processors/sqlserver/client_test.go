@@ -252,7 +252,7 @@ func within(t *testing.T, work func()) {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
 	go func() { work(); cancel() }()
-	if <-ctx.Done(); ctx.Err() != context.Canceled { //nolint:errorlint // It is never wrapped.
+	if <-ctx.Done(); ctx.Err() != context.Canceled {
 		t.Fatal("it hangs")
 	}
 }
