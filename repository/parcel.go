@@ -59,16 +59,22 @@ func (r *Repository) ReadParcel(in io.Reader) ([]Data, error) {
 	}
 	d := decoder{in: block}
 	files := make([]Data, d.count())
-	for i := 0; i < len(files) && err == nil; i++ {
+	for i := range files {
 		var length int64
 		if d.flag() {
 			length = d.signed()
 		}
-		if files[i], err = d.data(), d.err; length > 0 && err == nil {
-			files[i].Content, err = r.storeContent(in, length)
+		files[i] = d.data()
+		if content := files[i].Content; length < 0 || content.length != int64(len(content.inline)) {
+			return files, fmt.Errorf("%w: a parcel refers to content that it does not have", ErrDamaged)
+		}
+		if length > 0 && d.err == nil {
+			if files[i].Content, err = r.storeContent(in, length); err != nil {
+				return files, err
+			}
 		}
 	}
-	return files, err
+	return files, d.err
 }
 
 func (r *Repository) storeContent(in io.Reader, length int64) (Content, error) {
