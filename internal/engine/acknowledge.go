@@ -1,8 +1,6 @@
 package engine
 
 import (
-	"encoding/json"
-	"fmt"
 	"slices"
 )
 
@@ -18,18 +16,29 @@ type acknowledgement struct {
 	active bool
 }
 
-func (t *tx) applyAcknowledgements() {
+// acknowledgement returns nil if the transaction owes nothing.
+func (t *tx) acknowledgement() *acknowledgement {
 	if len(t.tokens) == 0 {
-		return
+		return nil
 	}
-	ack := &acknowledgement{Processor: t.id, Runs: runsOf(t.trail), key: fmt.Sprintf("%s%016x", ackPrefix, t.e.repo.NextID())}
+	ack := &acknowledgement{Processor: t.id, Runs: runsOf(t.trail)}
 	for _, token := range t.tokens {
 		ack.Tokens = append(ack.Tokens, []byte(token))
 	}
-	encoded, _ := json.Marshal(ack) // it has nothing that can fail to encode
-	t.e.repo.Put(ack.key, encoded)
-	t.n.addAcknowledgement(ack)
+	return ack
+}
+
+func (t *tx) applyAcknowledgements() {
+	t.n.oweAcknowledgement(t.acknowledgement())
 	t.tokens = t.tokens[:0]
+}
+
+func (n *node) oweAcknowledgement(ack *acknowledgement) {
+	if ack != nil {
+		ack.key = ackPrefix + hexID(n.e.repo.NextID())
+		n.e.repo.Put(ack.key, encode(ack))
+		n.addAcknowledgement(ack)
+	}
 }
 
 func (n *node) addAcknowledgement(ack *acknowledgement) {

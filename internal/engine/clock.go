@@ -26,6 +26,7 @@ type clock struct {
 	nextFire time.Time // zero under cron when there is no further firing
 	gateOpen bool      // a scheduled processor in mid-flow may take input
 	idle     time.Duration
+	placed   cronEdition // what a cluster's log has the next firing of
 }
 
 // firing is one call of a source that a run is owed.
@@ -64,6 +65,7 @@ func (n *node) tick(now time.Time) {
 		n.startClock(now)
 	}
 	switch {
+	case n.claiming:
 	case n.cron == nil && now.Before(n.nextFire):
 		n.wakeAt(n.nextFire)
 	case n.cron == nil && n.isSource:
@@ -71,6 +73,8 @@ func (n *node) tick(now time.Time) {
 	case n.cron == nil:
 		n.gateOpen = true
 	case n.nextFire.IsZero():
+	case now.Before(n.nextFire) && n.sharesClock() && n.placed != n.cronEdition():
+		n.claim(time.Time{}, n.nextFire)
 	case now.Before(n.nextFire):
 		n.wakeAt(n.nextFire)
 	case n.sharesClock():

@@ -46,6 +46,8 @@ type membership struct {
 	lanes      map[string]map[string]*lane
 	received   map[string]uint64
 	unreported map[*run]struct{}
+	lastReport uint64            // its version
+	invited    map[*run]struct{} // runs whose invitations may not all have been read
 	urgent     chan struct{}
 	closed     map[uint64]*run // runs that have left memory, until their last change is durable
 	offloading bool
@@ -71,6 +73,7 @@ func (e *Engine) newMembership() (err error) {
 	c := &membership{
 		options: *e.options.Cluster, id: e.NodeID(), changed: make(chan struct{}), lanes: map[string]map[string]*lane{},
 		received: map[string]uint64{}, unreported: map[*run]struct{}{}, urgent: make(chan struct{}, 1), closed: map[uint64]*run{},
+		invited: map[*run]struct{}{},
 	}
 	c.options.Key, c.options.Format = e.options.Repository.Key, cmp.Or(c.options.Format, repository.FormatVersion)
 	c.ctx, c.end = context.WithCancel(context.Background())
@@ -80,7 +83,10 @@ func (e *Engine) newMembership() (err error) {
 	c.roster = decode[[]Member](c.entries[rosterKey])
 	c.standing = c.member(c.id).Standing
 	e.cluster, c.topics = c, e.topics()
-	return errors.Join(e.readFlowSeq(), e.readReceipts(), e.restoreLanes())
+	var flowErr, reportErr error
+	c.flowSeq, flowErr = e.readNumber(flowSeqKey)
+	c.lastReport, reportErr = e.readNumber(lastReportKey)
+	return errors.Join(flowErr, reportErr, e.readReceipts(), e.restoreLanes())
 }
 
 // CheckAlone returns an error if the data directory shares its work with nodes that this engine has not joined.
@@ -108,20 +114,21 @@ func (e *Engine) join() (err error) {
 	if c.link, err = cluster.Connect(c.options.Options, c.id, e.logs.engine); err != nil {
 		return err
 	}
-	enrolment, err := e.repo.Enrolment()
-	if err != nil {
-		return err
-	}
+	e.lock()
+	removed, returning := c.standing == Removed, c.flowSeq != 0
+	e.unlock()
 	patience := joinPatience
-	if enrolment != nil && !c.options.Rebuild {
+	if removed {
+		return errRemoved
+	} else if returning && !c.options.Rebuild {
 		patience = returnPatience
 	}
 	ctx, cancel := context.WithTimeout(c.ctx, patience)
 	defer cancel()
-	if err = e.enter(ctx, enrolment); patience == returnPatience && errors.Is(err, cluster.ErrUnreachable) {
+	if err = e.enter(ctx, returning); patience == returnPatience && errors.Is(err, cluster.ErrUnreachable) {
 		e.logs.engine.Warn("going on without the other nodes for now", "error", err)
 		c.workers.Go(func() {
-			if err := e.enter(c.ctx, enrolment); err != nil && c.ctx.Err() == nil {
+			if err := e.enter(c.ctx, returning); err != nil && c.ctx.Err() == nil {
 				e.expel(err)
 			}
 		})
@@ -130,16 +137,16 @@ func (e *Engine) join() (err error) {
 	return err
 }
 
-func (e *Engine) enter(ctx context.Context, enrolment []byte) error {
+func (e *Engine) enter(ctx context.Context, returning bool) error {
 	c := e.cluster
 	attempts := 0
 	err := persist(ctx, func() error {
 		const worthTelling = 10
-		err := e.register(ctx, enrolment)
+		err := e.register(ctx)
 		if attempts++; attempts == worthTelling && err != nil {
 			e.logs.engine.Info("waiting for NATS", "error", err)
 		}
-		if denial := c.link.Denial(); denial != nil && enrolment == nil {
+		if denial := c.link.Denial(); denial != nil && !returning {
 			return denial
 		}
 		return err
@@ -150,7 +157,7 @@ func (e *Engine) enter(ctx context.Context, enrolment []byte) error {
 	if err := c.link.Serve(c.ctx, e.handleCall); err != nil {
 		return err
 	}
-	for _, work := range []func(){e.followLog, e.followFlow, e.attend, e.contend, e.reportRuns} {
+	for _, work := range []func(){e.followLog, e.followFlow, e.attend, e.contend, e.reportRuns, e.chaseReports} {
 		c.workers.Go(work)
 	}
 	e.lock()
@@ -173,8 +180,12 @@ func persist(ctx context.Context, try func() error) (err error) {
 	}
 }
 
-func (e *Engine) register(ctx context.Context, enrolment []byte) error {
+func (e *Engine) register(ctx context.Context) error {
 	c := e.cluster
+	enrolment, err := e.repo.Enrolment()
+	if err != nil {
+		return err
+	}
 	identity, err := e.findCluster(ctx, enrolment)
 	if err != nil {
 		return err
@@ -183,9 +194,12 @@ func (e *Engine) register(ctx context.Context, enrolment []byte) error {
 		return cluster.Refusal{Reason: "another process is running with a copy of its data directory"}
 	}
 	if enrolment == nil {
-		if err := e.checkNewcomer(ctx); err != nil {
-			return err
-		}
+		err = e.checkNewcomer(ctx)
+	} else {
+		err = e.catchUp(ctx)
+	}
+	if err != nil {
+		return err
 	}
 	self, err := e.enterRoster(ctx)
 	if err != nil {
@@ -218,7 +232,7 @@ func (e *Engine) findCluster(ctx context.Context, enrolment []byte) ([]byte, err
 	return identity, err
 }
 
-// checkNewcomer keeps out work that the other nodes could not account for.
+// checkNewcomer keeps out work that the other nodes could not account for, and state that would be lost or taken for theirs.
 func (e *Engine) checkNewcomer(ctx context.Context) error {
 	if open := e.OpenRuns(); len(open) > 0 {
 		return cluster.Refusal{Reason: fmt.Sprintf("its data directory has the unfinished run %s; finish or cancel that first", open[0].ID)}
@@ -232,6 +246,12 @@ func (e *Engine) checkNewcomer(ctx context.Context) error {
 	for id, g := range e.edges {
 		if g.queue.Len() > 0 {
 			return cluster.Refusal{Reason: fmt.Sprintf("it would take the cluster's flow, and has %d FlowFiles in %s", g.queue.Len(), e.titleOf(id))}
+		}
+	}
+	for id := range e.snapshot.configs {
+		if e.hasState(id) {
+			return cluster.Refusal{Reason: fmt.Sprintf("it would take the cluster's flow, and lose the state of %q; "+
+				"give it an empty data directory, or let it be the first node of a new cluster", e.titleOf(id))}
 		}
 	}
 	return nil
@@ -252,11 +272,13 @@ func (e *Engine) leave() {
 	}
 	c.end()
 	c.workers.Wait()
-	if c.link != nil {
+	if c.joined { // one that was refused may share its id with a node that is at work
 		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 		defer cancel()
 		e.report(ctx)
 		c.link.Resign(ctx)
+	}
+	if c.link != nil {
 		c.link.Close()
 	}
 }

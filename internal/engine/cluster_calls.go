@@ -19,6 +19,7 @@ const (
 	topicStartRun = "start-run"
 	topicRoom     = "room"
 	topicParcel   = "parcel"
+	topicRemind   = "remind"
 )
 
 func (e *Engine) topics() map[string]cluster.Handler {
@@ -28,6 +29,7 @@ func (e *Engine) topics() map[string]cluster.Handler {
 		topicStartRun: answer(e.startRunHere),
 		topicRoom:     answer(e.offerRoom),
 		topicParcel:   e.receiveParcel,
+		topicRemind:   answer(e.reportAgain),
 	}
 }
 

@@ -21,11 +21,6 @@ type sharedFlow struct {
 	Versions map[string]Version
 }
 
-func (e *Engine) readFlowSeq() (err error) {
-	e.cluster.flowSeq, err = e.readNumber(flowSeqKey)
-	return err
-}
-
 func share(s *Snapshot, edit Edit) (sharedFlow, error) {
 	stored, err := flow.Marshal(s.Doc)
 	return sharedFlow{stored, Revision{s.Revision, time.Now(), edit.Author, edit.Summary}, s.versions}, err
@@ -152,7 +147,7 @@ func (e *Engine) editShared(ctx context.Context, edit Edit, change func(*flow.Do
 	defer e.editLock.Unlock()
 	for {
 		latest, unreachable := c.link.Get(ctx, flowKey)
-		e.noteUnlocked(latest)
+		e.learn(latest)
 		if err := e.adoptFlow(ctx); err != nil {
 			return nil, err
 		}

@@ -152,6 +152,9 @@ func (l *lane) push(item *repository.Item) {
 	if !repository.IsShared(item.ID) { // it was here before the node joined
 		item.ID = l.e.repo.NextID()
 	}
+	for _, id := range runsOf(item.Trail) { // one that was at rest is in motion again
+		l.e.reopen(id)
+	}
 	l.outbox.Push(item)
 	l.e.countLive(item.Trail, 1)
 	l.wake()

@@ -99,6 +99,10 @@ func (e *Engine) catchUp(ctx context.Context) error {
 			return err
 		}
 		e.lock()
+		if e.isFromTheFuture(entry) {
+			e.unlock()
+			return errOlderCopy
+		}
 		if entry.Seq > c.position {
 			e.note(entry)
 			c.position = entry.Seq
@@ -107,6 +111,26 @@ func (e *Engine) catchUp(ctx context.Context) error {
 		}
 		e.unlock()
 	}
+}
+
+// readUpTo is catchUp that is not misled by a NATS server which has yet to learn that it no longer leads.
+func (e *Engine) readUpTo(ctx context.Context, seq uint64) error {
+	err := e.catchUp(ctx)
+	e.lock()
+	defer e.unlock()
+	if err == nil && e.cluster.position < seq {
+		return cluster.ErrStale
+	}
+	return err
+}
+
+var errOlderCopy = cluster.Refusal{Reason: "its data directory is an older copy, and would repeat work that has been done; " +
+	"remove the node by force, and give it an empty one"}
+
+// isFromTheFuture recognizes a report of this node's that its disk does not know of, though each is stored before it is sent.
+func (e *Engine) isFromTheFuture(entry cluster.Entry) bool {
+	c := e.cluster
+	return strings.HasPrefix(entry.Key, sharedReportKey) && strings.HasSuffix(entry.Key, c.id) && decode[runReport](entry).Ties.Version > c.lastReport
 }
 
 // note acts on an entry, unless a later one for its key is known.
@@ -132,7 +156,12 @@ func (e *Engine) note(entry cluster.Entry) {
 	c.signal()
 }
 
-func (e *Engine) noteUnlocked(entry cluster.Entry) {
+// learn is note for an entry that was read out of turn. The roster must wait for its turn: a node that seemed to have
+// been removed before its last reports would fail their runs.
+func (e *Engine) learn(entry cluster.Entry) {
+	if entry.Key == rosterKey {
+		return
+	}
 	e.lock()
 	defer e.unlock()
 	e.note(entry)
@@ -142,7 +171,7 @@ func (e *Engine) noteUnlocked(entry cluster.Entry) {
 func (e *Engine) swap(ctx context.Context, key string, value []byte, base uint64) (uint64, error) {
 	seq, err := e.cluster.link.Swap(ctx, key, value, base)
 	if err == nil {
-		e.noteUnlocked(cluster.Entry{Key: key, Value: value, Seq: seq})
+		e.learn(cluster.Entry{Key: key, Value: value, Seq: seq})
 	}
 	return seq, err
 }
@@ -154,7 +183,7 @@ func (e *Engine) update(ctx context.Context, key string, change func(cluster.Ent
 		if getErr != nil {
 			return 0, getErr
 		}
-		e.noteUnlocked(latest)
+		e.learn(latest)
 		value, changeErr := change(latest)
 		if value == nil || changeErr != nil {
 			return latest.Seq, changeErr

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -42,6 +41,9 @@ func (e *Engine) contend() {
 		}
 		e.lock()
 		defer e.unlock()
+		if takesOver && c.flowSeq < c.entries[flowKey].Seq {
+			return // until the next renewal
+		}
 		e.reviewPrimacy() // a lease that lapsed unnoticed still ends the work that began under it
 		before := c.primary()
 		c.lease = lease
@@ -71,6 +73,10 @@ func (e *Engine) wantsLease() bool {
 		if n.primaryOnly && e.cluster.lease.Holder == e.cluster.id && (n.changing || len(n.active) > 0 || n.live != nil && n.live.listening != nil) {
 			return true
 		}
+	}
+	if c := e.cluster; c.lease.Holder == c.id { // from here on it may be another's, even if NATS never says so
+		c.lease = cluster.Lease{}
+		e.reviewPrimacy()
 	}
 	return false
 }
@@ -135,102 +141,4 @@ func (n *node) passOnFirings() {
 			n.endFiring(f, false)
 		}
 	}
-}
-
-// A cron source on the primary claims each firing in the log, so that no other node makes it again.
-const (
-	claimPrefix = "engine/cluster/claim/" // processor id → the firing that it is claiming
-	// lateFiring is how long after its time a new primary still makes a firing that fell between two leases.
-	lateFiring = time.Minute
-)
-
-// cronPlace is the next firing of one version of a processor. Starting and stopping make a new version.
-type cronPlace struct {
-	Version int64
-	Next    time.Time
-	// By is the node that claimed the firing before it.
-	By string
-}
-
-func (n *node) sharesClock() bool { return n.e.cluster != nil && n.primaryOnly && n.cron != nil }
-
-func (n *node) startSharedClock(now time.Time) {
-	e := n.e
-	place := decode[cronPlace](e.cluster.entries[sharedCronKey+n.id])
-	missed := func(due time.Time) {
-		e.recordMissed(n, fmt.Sprintf("the firing at %s was missed, because no node was primary", due.Format(time.RFC3339)))
-	}
-	switch following := n.cron.Next(place.Next); {
-	case place.Version != e.snapshot.Version(n.id).Number || place.Next.IsZero():
-	case now.Sub(place.Next) > lateFiring:
-		missed(place.Next)
-	default:
-		if !following.IsZero() && following.Before(now) {
-			missed(following)
-		}
-		n.nextFire = place.Next
-		return
-	}
-	n.nextFire = n.cron.Next(now)
-	n.claim(time.Time{}, n.nextFire)
-}
-
-// restoreClaims reports the firings that the node was claiming when it stopped.
-func (e *Engine) restoreClaims() error {
-	if e.cluster == nil {
-		return nil
-	}
-	for id, n := range e.nodes {
-		due, err := e.readNumber(claimPrefix + id)
-		if err != nil {
-			return err
-		}
-		if due != 0 {
-			e.repo.Delete(claimPrefix + id)
-			e.recordMissed(n, fmt.Sprintf("the firing at %s may have been missed, because the primary node stopped just then",
-				time.UnixMilli(int64(due)).Format(time.RFC3339)))
-		}
-	}
-	return nil
-}
-
-// claim moves the cluster's place in a schedule on to next, and fires if it was this node that took it past due.
-func (n *node) claim(due, next time.Time) {
-	e, c := n.e, n.e.cluster
-	mine := cronPlace{e.snapshot.Version(n.id).Number, next, c.id}
-	fires := !due.IsZero()
-	if fires {
-		e.putNumber(claimPrefix+n.id, uint64(due.UnixMilli()))
-	}
-	cut, won, tried := e.repo.Cut(), false, false
-	var err error
-	n.claiming = true
-	e.spawn(func() {
-		ctx, cancel := context.WithTimeout(e.ctx, lateFiring)
-		defer cancel()
-		if err = cut.Wait(ctx); err != nil {
-			return
-		}
-		err = persist(ctx, func() error {
-			_, err := e.update(ctx, sharedCronKey+n.id, func(entry cluster.Entry) ([]byte, error) {
-				place := decode[cronPlace](entry)
-				if place.Version > mine.Version || place.Version == mine.Version && (place.Next.After(due) && fires || !place.Next.Before(next)) {
-					won = tried && place.By == c.id && place.Next.Equal(next) // the answer to an earlier attempt was lost
-					return nil, nil
-				}
-				won, tried = true, true
-				return encode(mine), nil
-			})
-			return err
-		})
-	}, func() {
-		n.claiming = false
-		n.stir()
-		e.repo.Delete(claimPrefix + n.id)
-		if fires && err != nil {
-			e.recordMissed(n, fmt.Sprintf("the firing at %s may have been missed: %v", due.Format(time.RFC3339), err))
-		} else if fires && won {
-			n.fireCron()
-		}
-	})
 }

@@ -129,10 +129,8 @@ func (e *Engine) takeParcel(head label, files []repository.Data) ([]*repository.
 		if r == nil {
 			continue
 		}
-		for _, rival := range e.claimants {
-			if rival != r && rival.Started.Before(r.Started) && e.occupies(rival) && e.snapshot.overlap(rival.GroupID, r.GroupID) {
-				return nil, fmt.Errorf("the run %s has other parameters, and is still using the group", rival.ID)
-			}
+		if rival := e.earlierClaimant(r); rival != nil {
+			return nil, fmt.Errorf("the run %s has other parameters, and is still using the group", rival.ID)
 		}
 		runs = append(runs, r)
 	}

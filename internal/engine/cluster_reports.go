@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -18,6 +19,8 @@ type ties struct {
 	Version uint64
 	At      time.Time
 	Idle    bool
+	// Ticket is its place among the runs that are queued on all nodes.
+	Ticket uint64 `json:",omitempty"`
 	// Passive says that all it has waits in bins or, after the verdict, leads to no load.
 	Passive bool `json:",omitempty"`
 	// Obstacle is why it cannot advance, and Retrying that it is having another go.
@@ -33,12 +36,8 @@ type ties struct {
 	// Routine marks a run of a listener or a quick timer. Declared says that the verdict was given here, and not worked
 	// out, and Discard that the run's FlowFiles are to be set aside.
 	Routine, Declared, Discard bool `json:",omitempty"`
-}
-
-// invitation asks a node to fire sources for a run or, in a retry, to give its kept FlowFiles again.
-type invitation struct {
-	To      string
-	Sources []string
+	// Forgotten stands in for the account of a node that has finished its part, and dropped it from its history.
+	Forgotten bool `json:",omitempty"`
 }
 
 type runReport struct {
@@ -57,6 +56,8 @@ type sharing struct {
 	seq       uint64 // its place in the log
 	closings  int
 }
+
+const lastReportKey = "engine/cluster/report"
 
 // How long the log keeps a report, for nodes that are away.
 const (
@@ -119,18 +120,31 @@ func (e *Engine) noteForReport(r *run) {
 	}
 }
 
+// reportSoon sends a report at once, even if it repeats the last.
+func (e *Engine) reportSoon(r *run) {
+	r.reported = ""
+	e.touch(r)
+}
+
 func (e *Engine) reportOn(r *run) *runReport {
 	t := r.Ties
 	t.Sent, t.Received, t.Accepted = maps.Clone(t.Sent), maps.Clone(t.Received), nil
+	t.Version = 0
 	t.Idle = r.live == 0 && r.holds == 0 && (r.ended() || !r.Started.IsZero())
-	t.Passive = t.Idle || e.onlyWaitsInBins(r) || r.ended() && r.holds == 0 && !e.hasLeftovers(r)
+	t.Passive = t.Idle || !r.Started.IsZero() && e.onlyWaitsInBins(r) || r.ended() && r.holds == 0 && !e.hasLeftovers(r)
 	if !t.Idle {
 		t.Busy, t.Holding = e.placesOf(r)
 	}
 	record := e.record(r)
-	record.Kept = e.keptCount(r.id)
+	record.Kept, record.Reason, t.Obstacle = e.keptCount(r.id), abridge(record.Reason), abridge(t.Obstacle)
+	for i := range record.Failures {
+		record.Failures[i].Reason = abridge(record.Failures[i].Reason)
+	}
 	return &runReport{e.cluster.id, record, t}
 }
+
+// abridge keeps a report within one message, since one that did not fit would hold up all the others.
+func abridge(reason string) string { return fmt.Sprintf("%.4000s", reason) }
 
 func (e *Engine) placesOf(r *run) (busy, holding []string) {
 	for id, n := range e.nodes {
@@ -189,6 +203,7 @@ func (e *Engine) report(ctx context.Context) bool {
 	type draft struct {
 		r       *run
 		content string
+		draws   bool // a ticket
 		*runReport
 	}
 	var drafts []draft
@@ -196,7 +211,9 @@ func (e *Engine) report(ctx context.Context) bool {
 	for r := range c.unreported {
 		p := e.reportOn(r)
 		if content := string(encode(p)); content != r.reported {
-			drafts, r.reporting = append(drafts, draft{r, content, e.stamp(p)}), true
+			drafts, r.reporting = append(drafts, draft{r, content, e.awaitsTicket(r), e.stamp(p)}), true
+			r.Ties.Version, c.lastReport = p.Ties.Version, p.Ties.Version
+			e.putNumber(lastReportKey, c.lastReport)
 		}
 		e.look(r)
 	}
@@ -212,8 +229,14 @@ func (e *Engine) report(ctx context.Context) bool {
 		if err == nil {
 			seq, err = c.link.Put(ctx, sharedReportKey+hexID(d.r.id)+"/"+c.id, encode(d.runReport), d.Ties.lifetime())
 		}
+		if err == nil && d.draws {
+			err = e.readUpTo(ctx, seq)
+		}
 		e.lock()
-		if d.r.reporting = false; err == nil {
+		if d.r.reporting = false; err == nil && d.draws {
+			d.r.Ties.Ticket, d.r.seq = seq, seq
+			e.reportSoon(d.r)
+		} else if err == nil {
 			d.r.reported, d.r.seq = d.content, seq
 		} else {
 			c.unreported[d.r] = struct{}{}
@@ -257,7 +280,9 @@ func (e *Engine) hear(p *runReport) *run {
 		return nil
 	}
 	r := e.reopen(id)
-	if r == nil {
+	if r == nil && p.Run.Node == c.id {
+		return nil // it has left the history
+	} else if r == nil {
 		r = e.trackForeign(id, p)
 	}
 	if earlier := r.Others[p.From]; earlier != nil && earlier.Ties.Version >= p.Ties.Version {
@@ -272,7 +297,7 @@ func (e *Engine) hear(p *runReport) *run {
 	}
 	e.adoptVerdict(r, p)
 	e.claimIfOccupying(r)
-	e.acceptInvitations(r, p)
+	e.acceptInvitations(r)
 	for n := range e.holding {
 		n.stir()
 	}
@@ -284,13 +309,11 @@ func (e *Engine) hear(p *runReport) *run {
 func (e *Engine) trackForeign(id uint64, p *runReport) *run {
 	theirs := p.Run
 	r := e.track(id, Run{
-		ID: theirs.ID, State: Queued, Key: theirs.Key, GroupID: theirs.GroupID, GroupName: theirs.GroupName, Trigger: theirs.Trigger, Node: theirs.Node,
+		ID: theirs.ID, State: Queued, GroupID: theirs.GroupID, GroupName: theirs.GroupName, Trigger: theirs.Trigger, Node: theirs.Node,
 		Parameters: theirs.Parameters, Missed: theirs.Missed, RetryOf: theirs.RetryOf, Created: theirs.Created, Sources: theirs.Sources,
 	})
 	r.sharing = &sharing{Ties: ties{Routine: p.Ties.Routine}}
-	if r.Key != "" {
-		e.repo.Put(runKey(r.GroupID, r.Key), []byte(hexID(id)))
-	}
+	e.contestKey(r, theirs.Key)
 	return r
 }
 
@@ -346,35 +369,6 @@ func (e *Engine) adoptVerdict(r *run, p *runReport) {
 		}
 	case p.From == r.Node:
 		r.State, r.Reason = theirs.State, theirs.Reason
-	}
-}
-
-func (e *Engine) invite(r *run, node string, sources []string) {
-	r.Ties.Invitations = append(r.Ties.Invitations, invitation{node, sources})
-	r.Ties.Sent = withEntry(r.Ties.Sent, node, r.Ties.Sent[node]+1)
-	r.reported = ""
-	e.touch(r)
-}
-
-func (e *Engine) acceptInvitations(r *run, p *runReport) {
-	for _, invited := range p.Ties.Invitations[r.Ties.Accepted[p.From]:] {
-		r.Ties.Accepted = withEntry(r.Ties.Accepted, p.From, r.Ties.Accepted[p.From]+1)
-		if invited.To != e.cluster.id {
-			continue
-		}
-		e.countReceipt(r, p.From)
-		if r.ended() {
-			continue
-		}
-		if original, isRetry := e.repo.ParseUUID(r.RetryOf); isRetry && len(invited.Sources) == 0 {
-			e.giveAgain(original, e.takeRetryable(original), r)
-		}
-		for _, id := range invited.Sources {
-			if n := e.nodes[id]; n != nil && n.isSource {
-				r.Pending = append(r.Pending, id)
-				n.owe(r)
-			}
-		}
 	}
 }
 

@@ -160,7 +160,7 @@ func (e *Engine) SetStanding(ctx context.Context, id string, standing Standing, 
 }
 
 func (e *Engine) changeStanding(ctx context.Context, id string, decide func(Member, []Member) (Standing, error)) (uint64, error) {
-	return e.update(ctx, rosterKey, func(entry cluster.Entry) (_ []byte, err error) {
+	seq, err := e.update(ctx, rosterKey, func(entry cluster.Entry) (_ []byte, err error) {
 		roster := decode[[]Member](entry)
 		at := slices.IndexFunc(roster, func(m Member) bool { return m.ID == id && m.Standing != Removed })
 		if at < 0 {
@@ -169,6 +169,10 @@ func (e *Engine) changeStanding(ctx context.Context, id string, decide func(Memb
 		roster[at].Standing, err = decide(roster[at], roster)
 		return encode(roster), err
 	})
+	if err == nil {
+		_ = e.catchUp(ctx) // the change is made, and followLog will see it
+	}
+	return seq, err
 }
 
 func (e *Engine) attend() {

@@ -39,19 +39,6 @@ func (e *Engine) startRunOnPrimary(ctx context.Context, request RunRequest) (Run
 	return record, err
 }
 
-// inviteToFire has the other nodes fire their own copies of the sources of a run that someone asked for.
-func (e *Engine) inviteToFire(r *run) {
-	if r.sharing == nil || r.Trigger != TriggerAPI && r.Trigger != TriggerCommand && r.Trigger != TriggerOnce {
-		return
-	}
-	everywhere := slices.DeleteFunc(slices.Clone(r.Pending), func(id string) bool { return e.nodes[id] == nil || e.nodes[id].primaryOnly })
-	for _, peer := range e.cluster.peers() {
-		if len(everywhere) > 0 && peer.Standing == Active {
-			e.invite(r, peer.ID, everywhere)
-		}
-	}
-}
-
 // keepers lists the other nodes that have kept FlowFiles of a run which a retry can give again.
 func (e *Engine) keepers(id uint64) (nodes []string) {
 	if e.cluster == nil {
@@ -123,7 +110,7 @@ func (e *Engine) behind(r *run) (nodes []string) {
 			}
 		}
 	}
-	return slices.DeleteFunc(nodes, func(node string) bool { return node == c.id })
+	return slices.DeleteFunc(nodes, func(node string) bool { return node == c.id || r.Others[node] != nil && r.Others[node].Ties.Forgotten })
 }
 
 // settleElsewhere reports whether the other nodes have nothing more to do for a run. One that waits for a node which
@@ -132,7 +119,8 @@ func (e *Engine) settleElsewhere(r *run) bool {
 	if r.sharing == nil {
 		return true
 	}
-	settled := true
+	_, invited := e.cluster.invited[r]
+	settled := !invited
 	for _, node := range e.awaited(r) {
 		switch m := e.cluster.member(node); {
 		case m.Standing == Removed && !r.ended():
@@ -157,6 +145,8 @@ func (e *Engine) lookElsewhere(r *run, view outlook) outlook {
 	if own != r.Ties.Obstacle || own != "" && view.retrying != r.Ties.Retrying {
 		r.Ties.Obstacle, r.Ties.Retrying = own, view.retrying
 		e.touch(r)
+	} else if r.held > 0 { // going into a bin touches no run
+		e.noteForReport(r)
 	}
 	var away []string
 	for _, node := range e.awaited(r) {
@@ -198,76 +188,6 @@ func (e *Engine) activeElsewhere(r *run) []string {
 		return e.cluster.member(node).Standing == Removed || r.discarded() && !e.cluster.present(node) ||
 			!slices.Contains(behind, node) && r.Others[node].Ties.Passive
 	})
-}
-
-// mayOvertake reports whether a queued run need not wait for another because of where that one is.
-func (e *Engine) mayOvertake(queued, other *run) bool {
-	if other.sharing == nil {
-		return false
-	}
-	has := func(r *run, test func(*node) bool) bool {
-		return slices.ContainsFunc(r.Sources, func(id string) bool { return e.nodes[id] != nil && test(e.nodes[id]) })
-	}
-	ownSchedule := func(r *run) bool {
-		return (r.Trigger == TriggerCron || r.Trigger == TriggerTimer) && !has(r, func(n *node) bool { return n.primaryOnly })
-	}
-	if !e.isHome(other) && (other.Ties.Routine || ownSchedule(queued) && ownSchedule(other)) {
-		return true
-	}
-	// A source with a cursor brings other data each time, so its next run doubles nothing.
-	cursors := len(queued.Sources) > 0 && !has(queued, func(n *node) bool { return !n.clusterState || n.component.Stateful == "" })
-	onlyAway := other.holds == 0 && other.live == e.stranded(other) && !slices.ContainsFunc(e.activeElsewhere(other), e.cluster.present)
-	return onlyAway && (cursors || other.discarded())
-}
-
-// feedsFromElsewhere reports whether another node has a FlowFile that could reach a node here, and if not, when one of
-// its sources next fires.
-func (n *node) feedsFromElsewhere() (next time.Time, ever bool) {
-	e, beyond := n.e, map[string]*node{}
-	for _, feeder := range n.upstream() {
-		for _, g := range feeder.inputs {
-			if g.balance != nil {
-				for _, far := range g.from.upstream() {
-					beyond[far.id] = far
-				}
-			}
-		}
-	}
-	if len(beyond) == 0 {
-		return next, false
-	}
-	for _, far := range beyond {
-		if slices.ContainsFunc(far.inputs, func(g *edge) bool { abroad, _ := g.abroad(); return abroad > 0 }) {
-			return time.Time{}, true
-		}
-	}
-	for _, r := range e.runs {
-		if !r.discarded() && e.feedsFrom(r, beyond, n) {
-			return time.Time{}, true
-		}
-	}
-	for _, far := range beyond {
-		switch {
-		case e.mode != Scheduled || !far.able() || !far.started() || far.primaryOnly && far.inPlace():
-		case far.instance.Listen != nil:
-			return time.Time{}, true
-		case far.isSource && far.cron == nil:
-			next, ever = earliest(next, time.Now().Add(far.period)), true
-		case far.isSource && !far.cron.Next(time.Now()).IsZero():
-			next, ever = earliest(next, far.cron.Next(time.Now())), true
-		}
-	}
-	return next, ever
-}
-
-func (e *Engine) feedsFrom(r *run, beyond map[string]*node, holder *node) bool {
-	for node, p := range r.others() {
-		if e.cluster.member(node).Standing != Removed && (slices.ContainsFunc(p.Ties.Busy, func(id string) bool { return beyond[id] != nil }) ||
-			slices.ContainsFunc(p.Ties.Holding, func(id string) bool { return beyond[id] != nil && beyond[id].cycle != holder.cycle })) {
-			return true
-		}
-	}
-	return slices.ContainsFunc(e.behind(r), func(node string) bool { return e.cluster.member(node).Standing != Removed })
 }
 
 // summed adds the other nodes' reports to a record of this node's part.
@@ -320,6 +240,16 @@ func (r *Run) add(part Run) {
 		}
 	}
 	slices.SortStableFunc(r.Steps, func(a, b *RunStep) int { return a.First.Compare(b.First) })
+}
+
+// judges reports whether this node may fail a blocked run: where it began or, once that node has left for good, the primary.
+func (e *Engine) judges(r *run) bool {
+	if e.isHome(r) {
+		return true
+	}
+	c := e.cluster
+	standing := c.member(r.Node).Standing
+	return c.leads() && (standing == Removed || standing == Offloaded && !c.present(r.Node))
 }
 
 // Answers reports whether this is the one node that tells people about a run: where it began or else the primary.

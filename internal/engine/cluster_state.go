@@ -138,9 +138,9 @@ func (t *tx) shareState(marker *file, progress string) error {
 	return t.doubt
 }
 
-func withEntry[V any](m map[string]V, key string, value V) map[string]V {
+func withEntry[K comparable, V any](m map[K]V, key K, value V) map[K]V {
 	if m == nil {
-		m = map[string]V{}
+		m = map[K]V{}
 	}
 	m[key] = value
 	return m
@@ -168,6 +168,7 @@ const partlyDone = "\x00partial"
 func (t *tx) openEscrow(record *intent, marker *file, progress string) {
 	key := intentKey(t.id, stateSlot)
 	t.describeOutcome(record)
+	record.Acknowledgement = t.acknowledgement()
 	t.escrow = &openIntent{record: record, queue: t.e.repo.Queue(key)}
 	t.parkMoves(t.escrow)
 	t.e.repo.Put(key, encode(record))
@@ -257,7 +258,7 @@ func (e *Engine) shareStoredState(ctx context.Context) (err error) {
 	return err
 }
 
-// forgetSharedState empties the state of the components that an edit has removed.
+// forgetSharedState empties the state and the place in a schedule of the components that an edit has removed.
 func (e *Engine) forgetSharedState(ctx context.Context, before, after *Snapshot) (err error) {
 	for id, s := range before.steps {
 		if after.steps[id] == nil && s.clusterState {
@@ -267,7 +268,13 @@ func (e *Engine) forgetSharedState(ctx context.Context, before, after *Snapshot)
 				}
 				return nil, nil
 			})
-			err = errors.Join(err, updateErr)
+			_, cronErr := e.update(ctx, sharedCronKey+id, func(entry cluster.Entry) ([]byte, error) {
+				if entry.Seq != 0 {
+					return encode(cronPlace{}), nil
+				}
+				return nil, nil
+			})
+			err = errors.Join(err, updateErr, cronErr)
 		}
 	}
 	return err

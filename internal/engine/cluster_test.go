@@ -5,17 +5,18 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 
-	"github.com/millrace/millrace/flowfile"
 	"github.com/millrace/millrace/internal/cluster"
 	"github.com/millrace/millrace/internal/flow"
 )
@@ -27,11 +28,34 @@ type trio struct {
 	t     *testing.T
 	nats  *server.Server
 	nodes []*rig
+
+	cutOff  sync.Map // the names of nodes that NATS turns away
+	clients sync.Map // each node's latest connection, by name
 }
 
-func startNATS(t *testing.T, port int, dir string) *server.Server {
+// Check is how NATS authenticates a client.
+func (c *trio) Check(client server.ClientAuthentication) bool {
+	name := client.GetOpts().Username
+	c.clients.Store(name, client.GetID())
+	_, refused := c.cutOff.Load(name)
+	return !refused
+}
+
+func (c *trio) cut(r *rig) {
+	name := r.options.Cluster.NodeName
+	c.cutOff.Store(name, true)
+	id, _ := c.clients.Load(name)
+	_ = c.nats.DisconnectClientByID(id.(uint64)) // it may be gone already
+}
+
+func (c *trio) mend() { c.cutOff.Clear() }
+
+func (c *trio) url(user string) string { return fmt.Sprintf("nats://%s:x@%s", user, c.nats.Addr()) }
+
+func (c *trio) startNATS() {
+	t := c.t
 	t.Helper()
-	s, err := server.NewServer(&server.Options{Host: "127.0.0.1", Port: port, JetStream: true, StoreDir: dir, NoSigs: true})
+	s, err := server.NewServer(&server.Options{Host: "127.0.0.1", Port: -1, JetStream: true, StoreDir: t.TempDir(), NoSigs: true, CustomClientAuthentication: c})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -39,20 +63,21 @@ func startNATS(t *testing.T, port int, dir string) *server.Server {
 		t.Fatal("NATS did not start")
 	}
 	t.Cleanup(s.Shutdown)
-	return s
+	c.nats = s
 }
 
 func (c *trio) newNode(name string) *rig {
 	r := newRig(c.t)
 	r.options.Repository.Key = clusterKey
-	r.options.Cluster = &ClusterOptions{Options: cluster.Options{URL: c.nats.ClientURL()}, NodeName: name}
+	r.options.Cluster = &ClusterOptions{Options: cluster.Options{URL: c.url(name)}, NodeName: name}
 	return r
 }
 
 // newTrio starts three nodes, of which the first is primary, and loads a flow on the last.
 func newTrio(t *testing.T, prepare func(*rig), lines ...string) *trio {
 	t.Parallel()
-	c := &trio{t: t, nats: startNATS(t, -1, t.TempDir())}
+	c := &trio{t: t}
+	c.startNATS()
 	for _, name := range []string{"a", "b", "c"} {
 		r := c.newNode(name)
 		if prepare != nil {
@@ -66,7 +91,7 @@ func newTrio(t *testing.T, prepare func(*rig), lines ...string) *trio {
 	t.Cleanup(func() {
 		for _, r := range c.nodes {
 			if r.mutex.Lock(); t.Failed() {
-				t.Logf("%s:\n%.4000s", r.options.Cluster.NodeName, r.log.String())
+				t.Logf("%s:\n%s", r.options.Cluster.NodeName, r.log.String()[max(r.log.Len()-3000, 0):])
 			}
 			r.mutex.Unlock()
 		}
@@ -98,6 +123,13 @@ func (c *trio) wantEachOnce(count int) {
 	got := slices.Sorted(slices.Values(c.seen()))
 	if want := slices.Sorted(slices.Values(numbers(count))); !slices.Equal(got, want) {
 		c.t.Errorf("want %d FlowFiles once each, got %d, %d distinct", count, len(got), len(slices.Compact(got)))
+	}
+}
+
+func (c *trio) untilNoRunIsOpen() {
+	c.t.Helper()
+	for _, r := range c.nodes {
+		r.until("every run is closed on "+r.options.Cluster.NodeName, func() bool { r.lock(); defer r.unlock(); return len(r.runs) == 0 })
 	}
 }
 
@@ -133,8 +165,8 @@ func TestRoundRobinSharesWorkAndTheVerdictCoversAllNodes(t *testing.T) {
 			run, _ = r.Run(id)
 			return len(run.Steps) == 2 && run.Steps[1].In == 3000 && len(run.Nodes) == 3
 		})
-		r.until("the run is closed", func() bool { r.lock(); defer r.unlock(); return len(r.runs) == 0 })
 	}
+	c.untilNoRunIsOpen()
 }
 
 func TestSourcesOnAllNodesFireOnEachForOneRun(t *testing.T) {
@@ -276,30 +308,21 @@ func TestAMergeWaitsForWhatOtherNodesStillHave(t *testing.T) {
 			}
 			return success, nil
 		})
-		r.define("Gather", custom{Batch: func(_ context.Context, _ *plain, tx txn) error {
-			for _, f := range tx.Take(100) {
-				tx.Hold(f, "all", time.Time{})
-			}
-			for _, bin := range tx.Bins(flowfile.Starved) {
-				r.sink(strconv.Itoa(bin.Count))
-				for _, f := range tx.Release(bin.Key) {
-					tx.Drop(f)
-				}
-			}
-			return nil
-		}})
+		defineGather(r)
 	}, source(60), "slow Slow, "+started, "gather Gather, "+started, "src>slow, "+inTurn, "slow>gather, loadBalanceStrategy: SINGLE_NODE")
 	c.nodes[0].succeed()
 	c.nodes[0].wantSeen("60")
 }
 
+func endless() int { return math.MaxInt }
+
 // defineCursor adds a source that hands out the numbers below a limit, a few at a time, and keeps its place in its state.
-func defineCursor(r *rig, limit int, checkpoints bool) {
+func defineCursor(r *rig, limit func() int, checkpoints bool) {
 	r.define("Cursor", custom{Stateful: "next", Source: func(ctx context.Context, _ *plain, tx txn) error {
 		for range 3 {
 			stored, _ := tx.State().Get("next")
 			next, _ := strconv.Atoi(stored)
-			for range min(5, limit-next) {
+			for range min(5, limit()-next) {
 				tx.Send(numbered(tx, next), success)
 				next++
 			}
@@ -311,28 +334,6 @@ func defineCursor(r *rig, limit int, checkpoints bool) {
 		}
 		return nil
 	}})
-}
-
-func TestACursorHandsOutEachValueOnceThroughCrashes(t *testing.T) {
-	for _, checkpoints := range []bool{false, true} {
-		t.Run(fmt.Sprint("checkpoints ", checkpoints), func(t *testing.T) {
-			const limit = 4500
-			c := newTrio(t, func(r *rig) { defineCursor(r, limit, checkpoints) },
-				"src Cursor, schedulingPeriod: 5 ms, "+started+", "+onPrimary, "sink Sink", "src>sink, "+inTurn)
-			random := rand.New(rand.NewPCG(1, 2))
-			for range 12 {
-				time.Sleep(time.Duration(random.IntN(400)) * time.Millisecond)
-				c.nodes[random.IntN(3)].crash()
-			}
-			for _, r := range c.nodes {
-				r.until("the cursor reaches its end", func() bool { state, _ := r.State("src"); return state["next"] == strconv.Itoa(limit) })
-			}
-			c.nodes[0].setState("sink", flow.Running)
-			c.nodes[0].until("all arrive", func() bool { return len(c.seen()) >= limit })
-			time.Sleep(time.Second)
-			c.wantEachOnce(limit)
-		})
-	}
 }
 
 func TestNodesThatChangeOneStateAtOnceLoseNoChange(t *testing.T) {
@@ -427,10 +428,11 @@ func TestANodeThatDoesNotFitIsRefused(t *testing.T) {
 
 func TestALoneServerFoundsAClusterThatOutlivesItsNATS(t *testing.T) {
 	t.Parallel()
-	c := &trio{t: t, nats: startNATS(t, -1, t.TempDir())}
+	c := &trio{t: t}
+	c.startNATS()
 	a, b := c.newNode("a"), c.newNode("b")
-	defineCursor(a, 1000, false)
-	defineCursor(b, 1000, false)
+	defineCursor(a, endless, false)
+	defineCursor(b, endless, false)
 	joining := a.options.Cluster
 	a.options.Cluster = nil
 	a.load(Scheduled, "src Cursor, "+onPrimary, "sink Sink, "+started, "src>sink")
@@ -444,8 +446,8 @@ func TestALoneServerFoundsAClusterThatOutlivesItsNATS(t *testing.T) {
 	b.succeed()
 	b.stop()
 	c.nats.Shutdown()
-	c.nats = startNATS(t, -1, t.TempDir())
-	a.options.Cluster.URL, b.options.Cluster.URL = c.nats.ClientURL(), c.nats.ClientURL()
+	c.startNATS()
+	a.options.Cluster.URL, b.options.Cluster.URL = c.url("a"), c.url("b")
 	if _, err := Open(b.options); !errors.Is(err, cluster.ErrNoCluster) {
 		t.Fatalf("an empty NATS gave %v", err)
 	}

@@ -161,7 +161,7 @@ func (o OrphanError) Is(target error) bool { return target == ErrConflict }
 
 // hasInputsAside reports that a running task has moved inputs to a private queue, from which they may yet return.
 func (n *node) hasInputsAside() bool {
-	return len(n.active) > 0 && (n.instance.Resolve != nil || n.partials.Len() > 0)
+	return len(n.active) > 0 && (n.instance.Resolve != nil || n.clusterState || n.partials.Len() > 0)
 }
 
 func (e *Engine) discardEdge(g *edge) {

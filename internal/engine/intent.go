@@ -31,6 +31,8 @@ type intent struct {
 	Counts    map[string]int64              `json:"counts,omitempty"`
 	// StateBase is the entry in the cluster's log that shared state was read from.
 	StateBase uint64 `json:"stateBase,omitempty"`
+	// Acknowledgement is what a change of shared state leaves owing.
+	Acknowledgement *acknowledgement `json:"acknowledgement,omitempty"`
 
 	asking bool
 }
@@ -292,6 +294,7 @@ func (t *tx) resolve(record *intent, committed bool) {
 		}
 		t.applyCounts()
 		t.applyState()
+		t.n.oweAcknowledgement(record.Acknowledgement)
 	}
 	e.repo.Delete(key)
 	delete(t.n.unresolved, record.Slot)

@@ -416,8 +416,9 @@ func (e *Engine) isQueued(source *node) bool {
 
 func (e *Engine) admitRuns() {
 	e.releaseClaims()
+	e.reviewInvitations()
 	for i := 0; i < len(e.line) && e.mode != Idle && !e.closing; i++ {
-		if r := e.line[i]; e.blockerOf(r) == nil {
+		if r := e.line[i]; !e.awaitsTicket(r) && e.blockerOf(r) == nil {
 			e.line = slices.Delete(e.line, i, i+1)
 			e.claimGroup(r)
 			e.begin(r)
@@ -435,12 +436,14 @@ func (e *Engine) blockerOf(queued *run) *run {
 	for _, other := range e.runs {
 		elsewhere := len(e.activeElsewhere(other)) > 0
 		here := (other.live > 0 || !other.ended() && other.holds > 0) && !e.onlyWaitsInBins(other)
-		if other.Started.IsZero() || !here && !elsewhere || e.mayOvertake(queued, other) {
+		if other.Started.IsZero() && !e.isAheadElsewhere(other, queued) || !here && !elsewhere || e.mayOvertake(queued, other) {
 			continue
 		}
 		shareSource := slices.ContainsFunc(other.Sources, func(id string) bool { return slices.Contains(queued.Sources, id) })
 		switch {
-		case queued.Trigger == TriggerOnce && e.onlyWaitsAtStops(other): // someone is stepping through the flow
+		case other.Started.IsZero() && len(other.Parameters)+len(queued.Parameters) > 0 && e.snapshot.overlap(other.GroupID, queued.GroupID):
+			return other
+		case queued.Trigger == TriggerOnce && e.onlyWaitsAtStops(other) && !e.worksElsewhere(other): // someone is stepping through the flow
 		case other.ended():
 			if shareSource && (queued.Trigger != TriggerTimer || queued.period >= nightlyTimer) && (elsewhere || e.hasLeftovers(other)) {
 				return other

@@ -82,6 +82,9 @@ func (e *Engine) restoreRun(id uint64, stored storedRun) *run {
 		r.shown = true
 		close(r.decided)
 	}
+	if r.sharing != nil && !r.ended() {
+		e.cluster.invited[r] = struct{}{}
+	}
 	if r.State == Cancelled && r.sharing == nil || r.discarded() {
 		e.cancelled[r] = struct{}{}
 	}

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"iter"
 	"maps"
@@ -230,5 +231,14 @@ func (e *Engine) changeState(ctx context.Context, id string, change func(flowfil
 	detached := newNode(e, &step{config: &config{settings: settings{id: id}, instance: new(flowfile.Instance)}})
 	detached.log.Store(e.logs.engine)
 	e.unlock()
-	return host{detached}.Transact(ctx, func(tx flowfile.Tx) error { change(tx.State()); return nil })
+	for {
+		if e.SharesState(id) {
+			if err := e.catchUp(ctx); err != nil {
+				return err
+			}
+		}
+		if err := (host{detached}).Transact(ctx, func(tx flowfile.Tx) error { change(tx.State()); return nil }); !errors.Is(err, cluster.ErrStale) {
+			return err
+		}
+	}
 }

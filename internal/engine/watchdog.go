@@ -67,6 +67,10 @@ func (e *Engine) watchRuns() {
 			e.watchQueuedElsewhere(r)
 			continue
 		}
+		if e.awaitsTicket(r) && e.cluster.link.Down() != nil {
+			e.block(r, e.cluster.link.Down().Error(), true)
+			continue
+		}
 		if r.Started.IsZero() {
 			// A run that has not ended will, unless the node that would end it is away.
 			if subject = e.blockerOf(r); subject == nil || !subject.ended() && (e.isHome(subject) || e.cluster.present(subject.Node)) {
@@ -142,6 +146,9 @@ func (n *node) queues() []*repository.Queue {
 	}
 	for slot := range n.unresolved {
 		queues = append(queues, n.e.repo.Queue(intentKey(n.id, slot)))
+	}
+	if n.clusterState && len(n.active) > 0 {
+		queues = append(queues, n.e.repo.Queue(intentKey(n.id, stateSlot)))
 	}
 	for slot, t := range n.active {
 		if t.instance.Resolve != nil {
@@ -235,9 +242,9 @@ func (e *Engine) block(r *run, reason string, mayFail bool) {
 		r.blockedSince = time.Now()
 		e.touch(r)
 		e.announce(e.describe(r))
-	case mayFail && e.isHome(r) && time.Since(r.blockedSince) >= e.options.BlockedAfter:
+	case mayFail && e.judges(r) && time.Since(r.blockedSince) >= e.options.BlockedAfter:
 		r.Reason = fmt.Sprintf("blocked for %s: %s", e.options.BlockedAfter, reason)
-		e.end(r, Failed)
+		e.declare(r, Failed)
 	}
 }
 
