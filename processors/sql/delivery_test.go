@@ -136,6 +136,30 @@ func TestRollbackOnFailureKeepsTheOrder(t *testing.T) {
 	}
 }
 
+func TestCapturedChangesKeepTheirOrder(t *testing.T) {
+	t.Parallel()
+	db := testdb.Postgres(t)
+	db.Exec("CREATE TABLE t (id int PRIMARY KEY)", "INSERT INTO t VALUES (2)")
+	event, change := flowtest.Attrs{"cdc.sequence.id": "0"}, flowtest.Attrs{"cdc.sequence.id": "0", "cdc.table": "t"}
+	r := newLoader(t, db, nil).Enqueue(`{"id":1}`, change).Enqueue(`{"id":2}`, change).Enqueue(`{"id":3}`, change)
+	for range 3 {
+		if err := r.Try(); err == nil || !strings.Contains(err.Error(), "duplicate key") {
+			t.Fatalf("got %v", err)
+		}
+	}
+	wantTable(t, db, "SELECT * FROM t ORDER BY id", "1", "2")
+	db.Exec("DELETE FROM t WHERE id = 2")
+	settle(t, r)
+	r.Want(flowfile.Success, 3)
+	r.Send(`{"id":3}`, event).Want(flowfile.Failure, 1)
+
+	cutOff := newLoader(t, db, flowtest.Props{"Pre-Processing SQL": "SELECT pg_terminate_backend(pg_backend_pid())"})
+	cutOff.Send(`{"id":4}`).Want(flowfile.Retry, 1)
+	if err := cutOff.Enqueue(`{"id":4}`, event).Try(); err == nil || cutOff.Queued() != 1 {
+		t.Errorf("after a lost connection, %d stay queued: %v", cutOff.Queued(), err)
+	}
+}
+
 func TestWritingWithoutALedger(t *testing.T) {
 	t.Parallel()
 	db := testdb.Postgres(t)

@@ -73,6 +73,7 @@ var PutDatabaseRecord = flowfile.Define(flowfile.Spec[putDatabaseRecord]{
 		"The dialect follows the connection and names are always quoted as the catalogue spells them, " +
 			"so Database Type and Quote Column Identifiers have no effect.",
 		"A database that cannot be reached sends the FlowFile to retry, not to failure.",
+		"A captured change, which has the attribute cdc.sequence.id, waits at the head of its queue instead of going to retry, so that none overtakes it.",
 		"An update or delete whose key has no field is refused. NiFi can leave the key out of the WHERE clause.",
 		"With Database Session AutoCommit the rows of a FlowFile are still written all or not at all.",
 		"MySQL loads run in strict mode, an auto-increment column keeps a 0, and INSERT_IGNORE ignores only duplicate keys.",

@@ -80,7 +80,7 @@ func (r *round) run(ctx context.Context) error {
 			noLedger = err.Error()
 		}
 	}
-	if r.ledger == nil || r.rollbackOnFailure || !r.pool.HasSpare() {
+	if r.ledger == nil || r.keepsPlace(r.units, false) || !r.pool.HasSpare() {
 		how.only = ""
 	}
 	if err := r.tx.Overlap(ctx, how.only); err != nil {
@@ -207,7 +207,7 @@ func (r *round) writeStepwise(ctx context.Context) (err error) {
 
 // commit stores the outcome, and then makes it true.
 func (r *round) commit(ctx context.Context) error {
-	if refusal := cmp.Or(r.refusals...); refusal != nil && r.rollbackOnFailure {
+	if refusal := cmp.Or(r.refusals...); refusal != nil && r.keepsPlace(r.units, false) {
 		return r.giveUp(ctx, refusal)
 	}
 	for i, refusal := range r.refusals {
@@ -339,9 +339,20 @@ func (r *round) fail(ctx context.Context, units []unit, cause error) error {
 	return r.reject(ctx, r.tx, r.job, units, cause, sqlload.IsTransient(r.conn, cause))
 }
 
+// keepsPlace reports whether units that fail must stay at the head of their queue. Captured changes give wrong rows in
+// any other order. Those in NiFi's own format still go to failure, which its flows rely on.
+func (d *delivery) keepsPlace(units []unit, transient bool) bool {
+	for f := range filesOf(units) {
+		if f.Get("cdc.sequence.id") != "" && (transient || f.Get("cdc.table") != "") {
+			return true
+		}
+	}
+	return d.rollbackOnFailure
+}
+
 // reject routes units that were not written, or returns the error that leaves them in their queue.
 func (d *delivery) reject(ctx context.Context, tx flowfile.Tx, work job, units []unit, cause error, transient bool) error {
-	if ctx.Err() != nil || errors.Is(cause, flowfile.ErrStorage) || d.rollbackOnFailure {
+	if ctx.Err() != nil || errors.Is(cause, flowfile.ErrStorage) || d.keepsPlace(units, transient) {
 		tx.Yield()
 		return errors.New(sqlload.Explain(cause))
 	}
