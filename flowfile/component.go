@@ -45,7 +45,7 @@ type Instance struct {
 
 	Effect, Parallel, Overlaps, Serial, Resumable bool
 	AnyRoom, HeldPresses, Patient, Outside        bool
-	ClusterState                                  bool
+	ClusterState, Prompt                          bool
 
 	Start       func(context.Context, Host) error
 	Stop        func()

@@ -170,3 +170,6 @@ func (s *Setup) HeldPresses() { s.instance.HeldPresses = true }
 
 // Patient keeps this processor's bins from being [Starved], since they wait for something other than input.
 func (s *Setup) Patient() { s.instance.Patient = true }
+
+// Prompt has a source that finds nothing asked every 200 ms, and not every second, if its schedule allows.
+func (s *Setup) Prompt() { s.instance.Prompt = true }

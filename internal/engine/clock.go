@@ -18,6 +18,7 @@ const (
 	// A source that finds nothing is asked less and less often.
 	firstIdlePause = 10 * time.Millisecond
 	lastIdlePause  = time.Second
+	promptPause    = 200 * time.Millisecond
 )
 
 // clock is a node's place in its schedule.
@@ -198,6 +199,9 @@ func (n *node) endFiring(f *firing, produced bool) {
 		n.idle = 0
 	} else if n.window != nil && time.Since(n.window.Created) > windowBelow {
 		n.closeWindow()
+	}
+	if n.instance.Prompt {
+		n.idle = min(n.idle, promptPause)
 	}
 	n.nextFire = time.Now().Add(max(n.period, n.idle))
 }

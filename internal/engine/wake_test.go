@@ -63,3 +63,15 @@ func TestHeldFlowFilesPressWhenAsked(t *testing.T) {
 		t.Errorf("%d are held and %d wait upstream", held.Load(), r.queued("a>b"))
 	}
 }
+
+func TestAPromptSourceIsAskedOftenWhileIdle(t *testing.T) {
+	r := newRig(t)
+	var prompt, usual atomic.Int64
+	r.define("Prompt", custom{
+		Prepare: func(_ *plain, setup *flowfile.Setup) error { setup.Prompt(); return nil },
+		Source:  func(context.Context, *plain, txn) error { prompt.Add(1); return nil },
+	})
+	r.define("Usual", custom{Source: func(context.Context, *plain, txn) error { usual.Add(1); return nil }})
+	r.load(Scheduled, "a Prompt, "+running, "b Usual, "+running)
+	r.until("the prompt source to be ahead", func() bool { return usual.Load() >= 8 && prompt.Load() >= usual.Load()+5 })
+}
