@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -64,12 +65,6 @@ func (r *rig) offload(other *rig) {
 	r.until("it is offloaded", func() bool { return r.standingOf(other) == Offloaded })
 }
 
-func (r *rig) edit(change func(*flow.Document)) {
-	r.t.Helper()
-	_, err := r.Edit(r.t.Context(), Edit{}, func(doc *flow.Document) error { change(doc); return nil })
-	r.must(err)
-}
-
 func (c *trio) stream() jetstream.Stream {
 	r := c.nodes[0]
 	conn, err := nats.Connect(c.url("test"))
@@ -101,10 +96,6 @@ func (g gate) pass(ctx context.Context) error {
 	case <-ctx.Done():
 	}
 	return ctx.Err()
-}
-
-func defineGated(r *rig, g gate) {
-	r.define("Gated", custom{Each: func(ctx context.Context, _ *plain, _ txn, _ ff) (route, error) { return success, g.pass(ctx) }})
 }
 
 func TestARefusedCopyLeavesTheOriginalAlone(t *testing.T) {
@@ -174,23 +165,28 @@ func TestARunEndsOnANodeThatWasAwayLongerThanReportsLast(t *testing.T) {
 	for _, forgotten := range []bool{false, true} {
 		t.Run(fmt.Sprint("forgotten ", forgotten), func(t *testing.T) {
 			g := make(gate)
-			c := newTrio(t, func(r *rig) { defineGated(r, g) }, source(3), "wait Gated, "+started, "src>wait, "+inTurn)
+			c := newTrio(t, func(r *rig) {
+				r.define("Gated", custom{Each: func(ctx context.Context, _ *plain, _ txn, _ ff) (route, error) {
+					if r.options.Cluster.NodeName == "a" {
+						return success, nil
+					}
+					return success, g.pass(ctx)
+				}})
+			}, source(3), "wait Gated, "+started, "src>wait, "+inTurn)
 			a := c.nodes[0]
 			id := a.start()
-			a.untilSpread(id, 1, 1, 1)
-			_ = a.Close(expired()) // it gives up its task
+			a.untilSpread(id, 0, 1, 1)
+			a.stop()
 			close(g)
 			for _, r := range c.nodes[1:] {
-				r.untilSpread(id, 1, 0, 0)
+				r.wait(id, Succeeded, "")
+				r.untilNoRunIsOpen()
 			}
 			if c.expireReports(); forgotten {
 				for _, r := range c.nodes[1:] {
 					number, _ := r.repo.ParseUUID(id)
-					r.lock()
-					delete(r.runs, number)
-					r.unlock()
 					r.must(r.Store(t.Context(), nil))
-					r.must(r.Store(t.Context(), map[string][]byte{runPrefix + hexID(number): nil, openRunPrefix + hexID(number): nil}))
+					r.must(r.Store(t.Context(), map[string][]byte{runPrefix + hexID(number): nil}))
 				}
 			}
 			a.resume()
@@ -334,10 +330,7 @@ func TestACronSourceFollowsAScheduleInAParameter(t *testing.T) {
 	c := newTrio(t, nil, "src Numbers")
 	a := c.nodes[0]
 	schedule := func(value string) {
-		doc := a.parse(source(1)+", schedulingStrategy: CRON_DRIVEN, schedulingPeriod: '#{when}', "+started, "sink Sink, "+started, "src>sink")
-		doc.Root.ParameterContext = "all"
-		doc.ParameterContexts = []*flow.ParameterContext{{ID: "all", Name: "all", Parameters: []*flow.Parameter{{Name: "when", Value: &value}}}}
-		a.edit(func(current *flow.Document) { *current = *doc })
+		a.replaceWith("when", value, source(1)+", schedulingStrategy: CRON_DRIVEN, schedulingPeriod: '#{when}', "+started, "sink Sink, "+started, "src>sink")
 	}
 	schedule("0 0 0 1 1 *")
 	a.until("its place is shared", func() bool { a.lock(); defer a.unlock(); return a.cluster.entries[sharedCronKey+"src"].Seq != 0 })
@@ -443,4 +436,68 @@ func TestAnAcknowledgementSurvivesACrashAfterItsStateWasShared(t *testing.T) {
 	a.crash()
 	a.wait(id, Succeeded, "")
 	a.wantSeen("the token")
+}
+
+// The first form stores part of its output with each change of state, and the second writes outside before the change.
+func TestSharedStateAndItsFlowFilesAgreeWhicheverCutFails(t *testing.T) {
+	for _, kind := range []string{"Parts", "Writes"} {
+		t.Run(kind, func(t *testing.T) {
+			const rounds = 12
+			var fuse atomic.Int64
+			var ledger sync.Map
+			c := newTrio(t, func(r *rig) {
+				r.fault = func(string) error {
+					if r.options.Cluster.NodeName == "a" && fuse.Add(-1) == 0 {
+						return errors.New("crashed")
+					}
+					return nil
+				}
+				r.define("Parts", custom{ClusterState: true, Resumable: true, Each: func(ctx context.Context, _ *plain, tx txn, f ff) (route, error) {
+					if f.Progress() == "" {
+						advanceCursor(tx, endless())
+						if err := tx.Checkpoint(ctx, f, "half"); err != nil {
+							return route{}, err
+						}
+					}
+					advanceCursor(tx, endless())
+					tx.Drop(f)
+					return flowfile.Handled, nil
+				}})
+				r.define("Writes", custom{
+					ClusterState: true,
+					Each: func(ctx context.Context, _ *plain, tx txn, f ff) (route, error) {
+						advanceCursor(tx, endless())
+						advanceCursor(tx, endless())
+						tx.Drop(f)
+						token := rand.Text()
+						err := tx.Intend(ctx, token)
+						ledger.Store(token, err == nil)
+						return flowfile.Handled, err
+					},
+					Resolve: func(_ context.Context, _ *plain, token string) (bool, error) {
+						committed, _ := ledger.Load(token)
+						return committed == true, nil
+					},
+				})
+			}, source(rounds), "work "+kind+", yieldDuration: 5 ms", "sink Sink", "src>work", "work>sink")
+			a := c.nodes[0]
+			id := a.start()
+			a.until("the inputs are queued", func() bool { return a.queued("src>work") == rounds })
+			for round := range rounds {
+				a.must(a.Store(t.Context(), nil))
+				fuse.Store(int64(round + 1))
+				a.persist(func() error { _, err := a.RunOnce("work"); return err })
+				select {
+				case <-a.Halted():
+				case <-time.After(100 * time.Millisecond):
+				}
+				fuse.Store(0)
+				a.crash()
+			}
+			a.setState("work", flow.Running)
+			a.setState("sink", flow.Running)
+			a.wait(id, Succeeded, "")
+			c.wantEachOnce(10 * rounds)
+		})
+	}
 }

@@ -11,10 +11,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/millrace/millrace/flowfile"
+	"github.com/millrace/millrace/internal/cluster"
 	"github.com/millrace/millrace/internal/flow"
 )
 
-var clusterSeeds = flag.Uint64("cluster-seeds", 2, "how many sequences of faults a cluster goes through")
+var clusterSeeds = flag.Uint64("cluster-seeds", 3, "how many sequences of faults a cluster goes through")
 
 // A cursor on the primary feeds a state that all nodes share, a balanced cycle with short queues, and partitions.
 func TestEachValueArrivesOnceThroughRandomFaults(t *testing.T) {
@@ -32,7 +34,11 @@ func TestEachValueArrivesOnceThroughRandomFaults(t *testing.T) {
 					}
 					return nil
 				}
-				defineCursor(r, func() int { return int(limit.Load()) }, seed%2 == 1)
+				if end := func() int { return int(limit.Load()) }; seed%3 == 2 {
+					defineListeningCursor(r, end)
+				} else {
+					defineCursor(r, end, seed%3 == 1)
+				}
 				defineTally(r)
 				r.each("Lap", func(_ txn, f ff) (route, error) {
 					if f.Set("laps", f.Get("laps")+"."); len(f.Get("laps")) < 3 {
@@ -67,6 +73,15 @@ func TestEachValueArrivesOnceThroughRandomFaults(t *testing.T) {
 			}
 		})
 	}
+}
+
+func defineListeningCursor(r *rig, limit func() int) {
+	r.define("Cursor", custom{Listen: func(ctx context.Context, _ *plain, host flowfile.Host) error {
+		for cluster.Pause(ctx, 5*time.Millisecond) {
+			_ = host.Transact(ctx, func(tx txn) error { advanceCursor(tx, limit()); return nil }) // the next starts where this did
+		}
+		return nil
+	}})
 }
 
 func defineTally(r *rig) {

@@ -17,6 +17,7 @@ import (
 
 	"github.com/nats-io/nats-server/v2/server"
 
+	"github.com/millrace/millrace/flowfile"
 	"github.com/millrace/millrace/internal/cluster"
 	"github.com/millrace/millrace/internal/flow"
 )
@@ -129,8 +130,13 @@ func (c *trio) wantEachOnce(count int) {
 func (c *trio) untilNoRunIsOpen() {
 	c.t.Helper()
 	for _, r := range c.nodes {
-		r.until("every run is closed on "+r.options.Cluster.NodeName, func() bool { r.lock(); defer r.unlock(); return len(r.runs) == 0 })
+		r.untilNoRunIsOpen()
 	}
+}
+
+func (r *rig) untilNoRunIsOpen() {
+	r.t.Helper()
+	r.until("every run is closed on "+r.options.Cluster.NodeName, func() bool { r.lock(); defer r.unlock(); return len(r.runs) == 0 })
 }
 
 func (r *rig) stop() { r.must(r.Close(r.t.Context())) }
@@ -314,19 +320,23 @@ func TestAMergeWaitsForWhatOtherNodesStillHave(t *testing.T) {
 	c.nodes[0].wantSeen("60")
 }
 
+func advanceCursor(tx txn, limit int) {
+	stored, _ := tx.State().Get("next")
+	next, _ := strconv.Atoi(stored)
+	for range min(5, limit-next) {
+		tx.Send(numbered(tx, next), success)
+		next++
+	}
+	tx.State().Set("next", strconv.Itoa(next))
+}
+
 func endless() int { return math.MaxInt }
 
 // defineCursor adds a source that hands out the numbers below a limit, a few at a time, and keeps its place in its state.
 func defineCursor(r *rig, limit func() int, checkpoints bool) {
 	r.define("Cursor", custom{Stateful: "next", Source: func(ctx context.Context, _ *plain, tx txn) error {
 		for range 3 {
-			stored, _ := tx.State().Get("next")
-			next, _ := strconv.Atoi(stored)
-			for range min(5, limit()-next) {
-				tx.Send(numbered(tx, next), success)
-				next++
-			}
-			if tx.State().Set("next", strconv.Itoa(next)); checkpoints {
+			if advanceCursor(tx, limit()); checkpoints {
 				if err := tx.Checkpoint(ctx, nil, ""); err != nil {
 					return err
 				}
@@ -456,4 +466,47 @@ func TestALoneServerFoundsAClusterThatOutlivesItsNATS(t *testing.T) {
 	a.resume()
 	a.succeed()
 	c.wantEachOnce(45)
+}
+
+func TestEveryNodeWorksWithItsRunsParameters(t *testing.T) {
+	c := newTrio(t, func(r *rig) {
+		r.components = append(r.components, flowfile.Define(flowfile.Spec[string]{
+			Type:          "Stamp",
+			Properties:    func(day *string) []*flowfile.Property { return []*flowfile.Property{flowfile.Text(day, "Day")} },
+			Relationships: []flowfile.Relationship{flowfile.Success},
+			Each: func(_ context.Context, day *string, _ txn, f ff) (route, error) {
+				if f.Set("n", f.Get("n")+*day); strings.Count(f.Get("n"), "day") == 2 {
+					r.sink(f.Get("n"))
+				}
+				return success, nil
+			},
+		}))
+	}, "src Numbers")
+	a, stamp := c.nodes[0], " Stamp, properties: {Day: '#{day}'}, "+started
+	a.replaceWith("day", "today", "src Numbers", "one"+stamp, "two"+stamp, "src>one", "one>two, "+inTurn)
+	var ids, want []string
+	for i, day := range []string{"monday", "tuesday", "today", "friday", "today"} {
+		request := RunRequest{Parameters: map[string]string{"day": day}}
+		if day == "today" {
+			request.Parameters = nil
+		}
+		run, err := c.nodes[i%3].StartRun(t.Context(), request)
+		a.must(err)
+		ids, want = append(ids, run.ID), append(want, slices.Repeat([]string{"0" + day + day}, 3)...)
+	}
+	for _, id := range ids {
+		a.wait(id, Succeeded, "")
+	}
+	if got := slices.Sorted(slices.Values(c.seen())); !slices.Equal(got, slices.Sorted(slices.Values(want))) {
+		t.Errorf("the stamps are %v", got)
+	}
+}
+
+// replaceWith loads a flow that has one parameter.
+func (r *rig) replaceWith(name, value string, lines ...string) {
+	doc := r.parse(lines...)
+	doc.Root.ParameterContext = "all"
+	doc.ParameterContexts = []*flow.ParameterContext{{ID: "all", Name: "all", Parameters: []*flow.Parameter{{Name: name, Value: &value}}}}
+	_, err := r.Edit(r.t.Context(), Edit{}, func(current *flow.Document) error { *current = *doc; return nil })
+	r.must(err)
 }
