@@ -12,7 +12,7 @@ const mergedKeyMark = "millrace_merged_key"
 // MergedKey reports whether an error is the refusal that [Statement.ExactKeys] asks for.
 func MergedKey(err error) bool { return err != nil && strings.Contains(err.Error(), mergedKeyMark) }
 
-func isLooseText(c *Column) bool { return c.Type.Kind == Text && c.Type.LooseEquality }
+func isLooseText(c *Column) bool { return c.Type.Kind == Text && c.Type.LooseEquality && !c.Bytewise }
 
 // guarded returns those of the columns in which an upsert must tell apart text that the database takes for the same.
 func (s Statement) guarded(columns []*Column, loose func(*Column) bool) []*Column {
@@ -25,9 +25,13 @@ func (s Statement) guarded(columns []*Column, loose func(*Column) bool) []*Colum
 // mysqlGuard is an assignment that changes nothing, or "". Any unique key can bring a row to it, not only the statement's.
 func mysqlGuard(d Dialect, s Statement) string {
 	equal := func(_ *Column, name string) string { return name + " <=> VALUES(" + name + ")" }
-	respelled := func(c *Column, name string) string {
-		return equal(c, name) + " AND NOT (CAST(" + name + " AS BINARY) <=> CAST(VALUES(" + name + ") AS BINARY))"
+	same := func(c *Column, name string) string {
+		if !isLooseText(c) {
+			return equal(c, name)
+		}
+		return "CAST(" + name + " AS BINARY) <=> CAST(VALUES(" + name + ") AS BINARY)"
 	}
+	respelled := func(c *Column, name string) string { return equal(c, name) + " AND NOT (" + same(c, name) + ")" }
 	keys := s.guarded(s.Keys, isLooseText)
 	unique := s.guarded(s.Columns(), func(c *Column) bool { return c.Unique && isLooseText(c) })
 	if len(keys)+len(unique) == 0 {
@@ -41,7 +45,8 @@ func mysqlGuard(d Dialect, s Statement) string {
 	}
 	merges := "IF(" + joinColumns(d, s.Keys, " AND ", equal) + ", " + anyRespelled(keys) + ", " + anyRespelled(unique) + ")"
 	name := d.Quote(append(keys, unique...)[0].Name)
-	return name + " = IF(EXP(LENGTH('" + mergedKeyMark + "') * 1000 * " + merges + ") > 0, " + name + ", NULL)"
+	// The usual row has the very same key, and skips the rest.
+	return name + " = IF(" + joinColumns(d, s.Keys, " AND ", same) + " OR EXP(LENGTH('" + mergedKeyMark + "') * 1000 * " + merges + ") > 0, " + name + ", NULL)"
 }
 
 // guardedConflict is onConflictDo that evaluates fail if the stored row has another spelling of one of the keys.

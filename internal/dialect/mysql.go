@@ -91,7 +91,7 @@ FROM information_schema.tables t WHERE t.table_schema = COALESCE(NULLIF(?, ''), 
 
 	mysqlColumns = `
 SELECT column_name, data_type, column_type, is_nullable, column_default IS NOT NULL, extra,
-       character_maximum_length, numeric_precision, numeric_scale, datetime_precision, column_key
+       character_maximum_length, numeric_precision, numeric_scale, datetime_precision, column_key, collation_name
 FROM information_schema.columns WHERE table_schema = ? AND table_name = ? ORDER BY ordinal_position`
 )
 
@@ -117,6 +117,7 @@ func (MySQL) Describe(ctx context.Context, q Querier, name TableName) (*Table, e
 				HasDefault: row[4] == "1" || generated || strings.Contains(extra, "auto_increment"),
 				Generated:  generated,
 				Unique:     row[10] == "UNI",
+				Bytewise:   strings.HasSuffix(row[11], "_nopad_bin") || row[11] == "utf8mb4_0900_bin",
 				StampsNull: row[1] == "timestamp" && row[3] != "YES",
 			})
 			if row[10] == "PRI" {

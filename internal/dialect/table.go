@@ -37,6 +37,8 @@ type Column struct {
 	Identity bool
 	// Unique is true for a MySQL column that is a unique key by itself.
 	Unique bool
+	// Bytewise is true for a MySQL column whose collation tells all text apart.
+	Bytewise bool
 	// StampsNull is true if the database would store the present time in place of NULL.
 	StampsNull bool
 }

@@ -172,4 +172,11 @@ func TestMySQLKeysThatDifferInOtherWays(t *testing.T) {
 	}
 	upsert("é", "E@x").must(t, db)
 	wantRows(t, db, "SELECT * FROM t", "é|E@x")
+
+	db.Exec("ALTER TABLE t MODIFY k varchar(9) COLLATE utf8mb4_bin")
+	_, err := upsert("é ", "new").run(t, db)
+	wantError(t, err, "Similar Keys")
+	db.Exec("ALTER TABLE t MODIFY k varchar(9) COLLATE utf8mb4_nopad_bin")
+	upsert("é ", "new").must(t, db)
+	wantRows(t, db, "SELECT * FROM t ORDER BY k", "é|E@x", "é |new")
 }
