@@ -24,6 +24,9 @@ type pair struct {
 }
 
 func newPair(t *testing.T) *pair {
+	if testing.Short() {
+		t.Skip("it mostly waits")
+	}
 	t.Parallel()
 	nats, err := server.NewServer(&server.Options{Host: "127.0.0.1", Port: -1, JetStream: true, StoreDir: t.TempDir(), NoSigs: true})
 	if err != nil {
