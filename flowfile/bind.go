@@ -138,6 +138,11 @@ func Expression(field *Value[string], key string) *Property {
 
 // Service binds a reference to a controller service whose *C implements the interface T.
 func Service[T any](field *T, key string) *Property {
+	return ServiceWhere(field, key, func(T) bool { return true })
+}
+
+// ServiceWhere is [Service] for those of type T that suit, such as the ones with either of two interfaces.
+func ServiceWhere[T any](field *T, key string, suits func(T) bool) *Property {
 	api := reflect.TypeFor[T]().Name()
 	p := newProperty(key, KindService, func(s setting) error {
 		service, err := s.setup.Service(s.text)
@@ -145,14 +150,14 @@ func Service[T any](field *T, key string) *Property {
 			return err
 		}
 		wanted, ok := service.(T)
-		if !ok {
+		if !ok || !suits(wanted) {
 			return fmt.Errorf("the service is not a %s", api)
 		}
 		*field = wanted
 		return nil
 	})
 	p.descriptor.ServiceAPI = api
-	p.descriptor.accepts = func(service any) bool { _, ok := service.(T); return ok }
+	p.descriptor.accepts = func(service any) bool { wanted, ok := service.(T); return ok && suits(wanted) }
 	return p
 }
 

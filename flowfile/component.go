@@ -45,7 +45,7 @@ type Instance struct {
 
 	Effect, Parallel, Overlaps, Serial, Resumable bool
 	AnyRoom, HeldPresses, Patient, Outside        bool
-	ClusterState, Prompt                          bool
+	ClusterState, PrimaryOnly, Prompt             bool
 
 	Start       func(context.Context, Host) error
 	Stop        func()

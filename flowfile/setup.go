@@ -116,6 +116,18 @@ func (s *Setup) RemoveRelationship(name string) {
 // Serial keeps this processor to one task.
 func (s *Setup) Serial() { s.instance.Parallel, s.instance.Serial = false, true }
 
+// Batched chooses between [Spec.Batch] and [Spec.Each], for a processor that declares both.
+func (s *Setup) Batched(batched bool) {
+	if batched {
+		s.instance.Each = nil
+	} else {
+		s.instance.Batch = nil
+	}
+}
+
+// PrimaryOnly is [Spec.PrimaryOnly] for a source whose properties decide it.
+func (s *Setup) PrimaryOnly() { s.instance.PrimaryOnly = true }
+
 // ShareState is [Spec.ClusterState] for a processor whose properties decide it.
 func (s *Setup) ShareState() { s.instance.ClusterState = true }
 

@@ -177,7 +177,7 @@ func (p *planner) planProcessor(entry flow.Entry, processor *flow.Processor) {
 	if c.component == nil {
 		return
 	}
-	onPrimary := p.clustered && (processor.ExecutionNode == flow.PrimaryNode || c.component.PrimaryOnly)
+	onPrimary := p.clustered && (processor.ExecutionNode == flow.PrimaryNode || c.component.PrimaryOnly || c.instance.PrimaryOnly)
 	s.primaryOnly, s.clusterState = onPrimary && !fed, onPrimary || p.clustered && c.instance.ClusterState
 	switch {
 	case onPrimary && fed && !c.component.PrimaryOnly:

@@ -17,13 +17,30 @@ func Components() []*flowfile.Component {
 	}
 }
 
-// Client is what a processor that can use any map cache asks for with flowfile.Service: a [Service] or a [Remote].
-type Client interface {
-	// Topic names an entry for [flowfile.Tx.Wake]. It holds no zero byte.
-	Topic(key string) string
+// Client is a [Service] or a [Remote], for a processor that can use either. [Property] binds one.
+type Client any
+
+// Property names a cache of either kind.
+func Property(field *Client, key string) *flowfile.Property {
+	return flowfile.ServiceWhere(field, key, func(client Client) bool {
+		_, local := client.(Service)
+		return local || isRemote(client)
+	})
 }
 
-// Service is a cache that commits together with FlowFiles.
+func isRemote(client Client) bool {
+	_, remote := client.(Remote)
+	return remote
+}
+
+func topicOf(tx flowfile.Tx, client Client, key string) string {
+	if remote, ok := client.(Remote); ok {
+		return remote.Topic(key)
+	}
+	return client.(Service).In(tx).Topic(key)
+}
+
+// Service is a cache that commits together with FlowFiles. A processor asks for it with flowfile.Service.
 type Service interface {
 	// In returns the cache as a transaction sees it. From its first use until the transaction ends, other
 	// transactions wait for the cache, so a read followed by a write is atomic.
@@ -45,7 +62,7 @@ type SetService interface {
 }
 
 func serviceProperty(field *Client) *flowfile.Property {
-	return flowfile.Service(field, "Distributed Cache Service").Alias("distributed-cache-service").Required().Doc("The cache.")
+	return Property(field, "Distributed Cache Service").Alias("distributed-cache-service").Required().Doc("The cache.")
 }
 
 // keyFor evaluates a property that must not come out blank.

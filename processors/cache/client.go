@@ -19,7 +19,7 @@ var MapCacheClientService = flowfile.DefineService(flowfile.ServiceSpec[client]{
 	Tags:    []string{"cache", "map", "client", "distributed"},
 	Differences: []string{
 		"It reaches no other machine. When the flow has no MapCacheServer with its port, the clients of localhost with that port share a cache with the server's defaults.",
-		"In a cluster each node has its own cache, and the name of another machine is refused.",
+		"In a cluster each node has a cache of its own, so a Server Hostname that names one machine is refused.",
 	},
 	Properties: (*client).properties,
 	Prepare:    func(c *client, setup *flowfile.Setup) error { return c.findServer(setup, serverType, "map cache ") },
@@ -36,7 +36,7 @@ type link struct {
 
 func (c *link) properties() []*flowfile.Property {
 	return []*flowfile.Property{
-		flowfile.Text(&c.host, hostKey).Required().Env().Doc("localhost, or any name if the flow has a server with this port."),
+		flowfile.Text(&c.host, hostKey).Required().Env().Doc("localhost or, outside a cluster, any name if the flow has a server with this port."),
 		flowfile.Parsed(&c.port, "Server Port", flowfile.IntBetween(0, 65535)).Default(defaultPort).Required().Doc("Chooses the cache."),
 		flowfile.JavaOnly("SSL Context Service").Doc("Not needed, since nothing crosses the network."),
 		flowfile.JavaOnly("Communications Timeout").Default("30 secs").Doc("Not needed, since nothing crosses the network."),
@@ -45,11 +45,10 @@ func (c *link) properties() []*flowfile.Property {
 
 func (c *link) findServer(setup *flowfile.Setup, serverType, statePrefix string) error {
 	port := strconv.Itoa(c.port)
-	address, _ := netip.ParseAddr(c.host)
-	local := address.IsLoopback() || strings.EqualFold(c.host, "localhost")
-	if written := setup.Properties[hostKey]; setup.Clustered && !local && !strings.HasPrefix(written, "${hostname(") && written != "${ip()}" {
-		setup.Refuse(hostKey, fmt.Errorf("one node's cache for a whole cluster: %w; use localhost, which is each node's own, "+
-			"and balance by the cache's key or to a single node", flowfile.ErrUnsupported))
+	if setup.Clustered && !c.isOwnNode(setup) {
+		setup.Refuse(hostKey, fmt.Errorf("one cache at %s for all nodes of a cluster: %w, since each node has its own. Use Redis, "+
+			"or set localhost and balance the connection before the cache with PARTITION_BY_ATTRIBUTE on the key", c.host, flowfile.ErrUnsupported))
+		return nil
 	}
 	if setup.Peer != nil {
 		if found, ok := setup.Peer(serverType, port).(*server); ok {
@@ -57,15 +56,23 @@ func (c *link) findServer(setup *flowfile.Setup, serverType, statePrefix string)
 			return nil
 		}
 	}
-	if !local {
+	if !c.isLoopback() {
 		setup.Refuse(hostKey, fmt.Errorf("a cache on another machine: %w; add a %s with port %s to the flow", flowfile.ErrUnsupported, flowfile.ShortType(serverType), port))
 	}
 	c.policy = policy{stateName: statePrefix + port, limit: defaultLimit}
 	return nil
 }
 
-// Topic implements Client.
-func (c *client) Topic(key string) string { return c.topic(key) }
+func (c *link) isLoopback() bool {
+	address, _ := netip.ParseAddr(c.host)
+	return address.IsLoopback() || strings.EqualFold(c.host, "localhost")
+}
+
+// isOwnNode reports whether the host means each node itself, as it would in NiFi.
+func (c *link) isOwnNode(setup *flowfile.Setup) bool {
+	written := setup.Properties[hostKey]
+	return c.isLoopback() || strings.HasPrefix(written, "${hostname(") || written == "${ip()}"
+}
 
 // In implements Service.
 func (c *client) In(tx flowfile.Tx) Map { return store{&c.policy, tx.SharedState(c.stateName)} }

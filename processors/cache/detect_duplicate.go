@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/millrace/millrace/flowfile"
+	"github.com/millrace/millrace/internal/messaging"
 )
 
 const (
@@ -48,41 +49,60 @@ var DetectDuplicate = flowfile.Define(flowfile.Spec[detectDuplicate]{
 	Relationships: []flowfile.Relationship{
 		duplicate.Doc("The key is in the cache."), nonDuplicate.Doc("The key is new."), flowfile.Failure.Doc("The key is empty."),
 	},
-	Batch: detect,
+	Prepare: func(c *detectDuplicate, setup *flowfile.Setup) error {
+		setup.Batched(isRemote(c.cache))
+		return nil
+	},
+	Each: func(_ context.Context, c *detectDuplicate, tx flowfile.Tx, f flowfile.File) (flowfile.Route, error) {
+		u := c.sighting(tx, f)
+		if u.fault == nil {
+			u.applyTo(c.cache.(Service).In(tx))
+		}
+		return routeSighting(tx, &u), nil
+	},
+	Batch: detectRemotely,
 })
 
 // seenMark begins the outcome for a duplicate, and the first sighting's description follows. A new key's outcome is empty.
 const seenMark = "seen "
 
-func detect(ctx context.Context, c *detectDuplicate, tx flowfile.Tx) error {
+func detectRemotely(ctx context.Context, c *detectDuplicate, tx flowfile.Tx) error {
 	var updates []*update
-	for _, f := range take(tx, c.cache, nonDuplicate.Name) {
-		key, keyErr := keyFor(&c.key, f)
-		description, descriptionErr := c.description.For(f)
-		if err := errors.Join(keyErr, descriptionErr); err != nil {
-			tx.Send(f, failLater(tx, f, err))
-			continue
+	for _, f := range messaging.TakeFor(tx, nonDuplicate.Name) {
+		if u := c.sighting(tx, f); u.fault != nil {
+			tx.Send(f, routeSighting(tx, &u))
+		} else {
+			updates = append(updates, &u)
 		}
-		updates = append(updates, &update{file: f, key: key, decide: func(first Entry) (string, *Entry, error) {
-			return c.decide(first, key, description, tx.Now())
-		}})
 	}
 	if err := apply(ctx, tx, c.cache, updates); err != nil {
 		return err
 	}
 	for _, u := range updates {
-		if description, seen := strings.CutPrefix(u.outcome, seenMark); u.fault != nil {
-			tx.Send(u.file, failLater(tx, u.file, u.fault))
-		} else if seen {
-			u.file.Set(descriptionAttribute, description)
-			tx.Count("Duplicates Detected", 1)
-			tx.Send(u.file, duplicate.Route())
-		} else {
-			tx.Count("Non-Duplicate Files Processed", 1)
-			tx.Send(u.file, nonDuplicate.Route())
-		}
+		tx.Send(u.file, routeSighting(tx, u))
 	}
 	return nil
+}
+
+func (c *detectDuplicate) sighting(tx flowfile.Tx, f flowfile.File) update {
+	key, keyErr := keyFor(&c.key, f)
+	description, descriptionErr := c.description.For(f)
+	return update{file: f, key: key, fault: errors.Join(keyErr, descriptionErr), decide: func(first Entry) (string, *Entry, error) {
+		return c.decide(first, key, description, tx.Now())
+	}}
+}
+
+func routeSighting(tx flowfile.Tx, u *update) flowfile.Route {
+	if u.fault != nil {
+		return failLater(tx, u.file, u.fault)
+	}
+	if description, seen := strings.CutPrefix(u.outcome, seenMark); seen {
+		u.file.Set(descriptionAttribute, description)
+		tx.Count("Duplicates Detected", 1)
+		return duplicate.Route()
+	}
+	tx.Count("Non-Duplicate Files Processed", 1)
+	return nonDuplicate.Route()
 }
 
 func (c *detectDuplicate) decide(first Entry, key, description string, now time.Time) (outcome string, next *Entry, fault error) {

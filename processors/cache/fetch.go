@@ -41,13 +41,22 @@ var FetchDistributedMapCache = flowfile.Define(flowfile.Spec[fetch]{
 	Relationships: []flowfile.Relationship{
 		flowfile.Success.Doc("Every key was found."), notFound.Doc("A key is not in the cache."), flowfile.Failure.Doc("A key is empty, or there are several for the content."),
 	},
-	Prepare: func(c *fetch, _ *flowfile.Setup) error {
+	Prepare: func(c *fetch, setup *flowfile.Setup) error {
+		setup.Batched(isRemote(c.cache))
 		if keys, constant := c.keys.Constant(); constant && strings.Contains(keys, ",") && !c.attribute.IsSet() {
 			return errSeveralKeys
 		}
 		return nil
 	},
-	Batch: fetchAll,
+	Each: func(ctx context.Context, c *fetch, tx flowfile.Tx, f flowfile.File) (flowfile.Route, error) {
+		r, err := c.request(f)
+		if err != nil {
+			return failLater(tx, f, err), nil
+		}
+		entries, err := Read(ctx, tx, c.cache, r.keys...)
+		return c.answer(tx, r, entries), err
+	},
+	Batch: fetchRemotely,
 })
 
 // A request is the keys that a FlowFile wants, each with its attribute, or with none for the content.
@@ -56,11 +65,11 @@ type request struct {
 	keys, attributes []string
 }
 
-func fetchAll(ctx context.Context, c *fetch, tx flowfile.Tx) error {
+func fetchRemotely(ctx context.Context, c *fetch, tx flowfile.Tx) error {
 	// The sizes of the values are not known ahead, so a batch grows beyond this only while it is quick.
 	const worthARoundTrip = 64
 	limit := tx.Quota()
-	if _, remote := c.cache.(Remote); remote && !tx.Paced() {
+	if !tx.Paced() {
 		limit = max(limit, min(worthARoundTrip, tx.Room(flowfile.Success.Name)))
 	}
 	var requests []request
@@ -77,11 +86,8 @@ func fetchAll(ctx context.Context, c *fetch, tx flowfile.Tx) error {
 		return outage(tx, err)
 	}
 	for _, r := range requests {
-		route, err := c.answer(tx, r, entries[:len(r.keys)])
-		if entries = entries[len(r.keys):]; err != nil {
-			route = failLater(tx, r.file, err)
-		}
-		tx.Send(r.file, route)
+		tx.Send(r.file, c.answer(tx, r, entries[:len(r.keys)]))
+		entries = entries[len(r.keys):]
 	}
 	return nil
 }
@@ -107,20 +113,20 @@ func (c *fetch) request(f flowfile.File) (request, error) {
 	return r, nil
 }
 
-func (c *fetch) answer(tx flowfile.Tx, r request, entries []Entry) (flowfile.Route, error) {
+func (c *fetch) answer(tx flowfile.Tx, r request, entries []Entry) flowfile.Route {
 	route := flowfile.Success.Route()
 	for i, entry := range entries {
 		if name := r.attributes[i]; entry.Fault != nil {
-			return route, entry.Fault
+			return failLater(tx, r.file, entry.Fault)
 		} else if entry.Value == "" {
 			route = notFound.Route()
 		} else if name == "" {
 			r.file.SetBytes([]byte(entry.Value))
 		} else if err := c.setAttribute(tx, r.file, name, entry.Value); err != nil {
-			return route, err
+			return failLater(tx, r.file, err)
 		}
 	}
-	return route, nil
+	return route
 }
 
 func (c *fetch) setAttribute(tx flowfile.Tx, f flowfile.File, name, value string) error {

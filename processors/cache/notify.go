@@ -9,6 +9,7 @@ import (
 
 	"github.com/millrace/millrace/flowfile"
 	"github.com/millrace/millrace/internal/javaregex"
+	"github.com/millrace/millrace/internal/messaging"
 )
 
 type notify struct {
@@ -79,7 +80,12 @@ func (c *notify) notifyLocally(all *signals, f flowfile.File) error {
 
 func (c *notify) notifyRemotely(ctx context.Context, tx flowfile.Tx) error {
 	var updates []*update
-	files := take(tx, c.cache, flowfile.Success.Name)
+	var files []flowfile.File
+	if isRemote(c.cache) { // many, since they share their round trips
+		files = messaging.Take(tx)
+	} else {
+		files = tx.Take(tx.Quota())
+	}
 	for _, f := range append(files, tx.Take(max(c.buffer-len(files), 0))...) {
 		id, raise, err := c.read(f)
 		if err != nil {
@@ -99,7 +105,7 @@ func (c *notify) notifyRemotely(ctx context.Context, tx flowfile.Tx) error {
 	}
 	for _, u := range updates {
 		sendNotified(tx, u.file, u.fault)
-		tx.Wake(c.cache.Topic(u.key))
+		tx.Wake(topicOf(tx, c.cache, u.key))
 	}
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/millrace/millrace/flowfile"
+	"github.com/millrace/millrace/internal/messaging"
 )
 
 // PutDistributedMapCache stores content in a cache.
@@ -31,7 +32,12 @@ var PutDistributedMapCache = flowfile.Define(flowfile.Spec[put]{
 		flowfile.Success.Doc("The content was stored."),
 		flowfile.Failure.Doc("The key or the content is empty, the content is too large, or the original was kept."),
 	},
-	Batch: putContents,
+	Prepare: func(c *put, setup *flowfile.Setup) error {
+		setup.Batched(isRemote(c.cache))
+		return nil
+	},
+	Each:  putLocally,
+	Batch: putRemotely,
 })
 
 type put struct {
@@ -43,10 +49,38 @@ type put struct {
 
 const keptOutcome = "kept"
 
-func putContents(ctx context.Context, c *put, tx flowfile.Tx) error {
+func putLocally(_ context.Context, c *put, tx flowfile.Tx, f flowfile.File) (flowfile.Route, error) {
+	key, err := c.keyOf(f)
+	if err != nil {
+		return flowfile.Failure.Because(err.Error()), nil
+	}
+	content, err := f.Bytes()
+	if err != nil {
+		return flowfile.Handled, err
+	}
+	u, value := update{file: f, key: key}, string(content)
+	if local := c.cache.(Service).In(tx); c.replace {
+		local.Put(key, value)
+	} else {
+		u.decide = keepOriginal(value)
+		u.applyTo(local)
+	}
+	return c.route(tx, &u, value), nil
+}
+
+func keepOriginal(value string) func(Entry) (string, *Entry, error) {
+	return func(current Entry) (string, *Entry, error) {
+		if current.Found {
+			return keptOutcome, nil, nil
+		}
+		return "", &Entry{Value: value, Found: true}, nil
+	}
+}
+
+func putRemotely(ctx context.Context, c *put, tx flowfile.Tx) error {
 	var updates []*update
 	var changes []Change
-	for _, f := range take(tx, c.cache, flowfile.Success.Name) {
+	for _, f := range messaging.Take(tx) {
 		key, err := c.keyOf(f)
 		if err != nil {
 			tx.Send(f, flowfile.Failure.Because(err.Error()))
@@ -56,45 +90,42 @@ func putContents(ctx context.Context, c *put, tx flowfile.Tx) error {
 		if err != nil {
 			return err
 		}
-		next := Entry{Value: string(content), Found: true}
-		changes = append(changes, Change{Key: key, Next: next})
-		updates = append(updates, &update{file: f, key: key, decide: func(current Entry) (string, *Entry, error) {
-			if current.Found && !c.replace {
-				return keptOutcome, nil, nil
-			}
-			return "", &next, nil
-		}})
+		value := string(content)
+		changes = append(changes, Change{Key: key, Next: Entry{Value: value, Found: true}})
+		updates = append(updates, &update{file: f, key: key, decide: keepOriginal(value)})
 	}
 	if err := c.store(ctx, tx, updates, changes); err != nil {
 		return err
 	}
 	for i, u := range updates {
-		if u.outcome == keptOutcome {
-			u.fault = fmt.Errorf("the cache already has the key %q", u.key)
-		}
-		if u.file.Set("cached", strconv.FormatBool(u.fault == nil)); u.fault != nil {
-			tx.Send(u.file, flowfile.Failure.Because(u.fault.Error()))
-			continue
-		}
-		if strings.Contains(changes[i].Next.Value, `"counts"`) { // it may be a signal
-			tx.Wake(c.cache.Topic(u.key))
-		}
-		tx.Send(u.file, flowfile.Success.Route())
+		tx.Send(u.file, c.route(tx, u, changes[i].Next.Value))
 	}
 	return nil
 }
 
 // store spares a remote cache the reading and the receipts where a repeat does no harm.
 func (c *put) store(ctx context.Context, tx flowfile.Tx, updates []*update, changes []Change) error {
-	remote, ok := c.cache.(Remote)
-	if !ok || !c.replace {
+	if !c.replace {
 		return apply(ctx, tx, c.cache, updates)
 	}
 	if err := tx.Sync(ctx); err != nil {
 		return err
 	}
-	_, err := remote.Write(ctx, changes)
+	_, err := c.cache.(Remote).Write(ctx, changes)
 	return outage(tx, err)
+}
+
+func (c *put) route(tx flowfile.Tx, u *update, value string) flowfile.Route {
+	if u.outcome == keptOutcome {
+		u.fault = fmt.Errorf("the cache already has the key %q", u.key)
+	}
+	if u.file.Set("cached", strconv.FormatBool(u.fault == nil)); u.fault != nil {
+		return flowfile.Failure.Because(u.fault.Error())
+	}
+	if strings.Contains(value, `"counts"`) { // it may be a signal
+		tx.Wake(topicOf(tx, c.cache, u.key))
+	}
+	return flowfile.Success.Route()
 }
 
 func (c *put) keyOf(f flowfile.File) (string, error) {

@@ -6,7 +6,8 @@ import "context"
 // with a receipt for the FlowFile that made it. A FlowFile that is tried again finds its receipt and changes nothing.
 // An error means that the system is at fault.
 type Remote interface {
-	Client
+	// Topic names an entry for [flowfile.Tx.Wake]. It holds no zero byte.
+	Topic(key string) string
 	// Read returns what is in each place.
 	Read(ctx context.Context, places []Place) ([]Entry, error)
 	// Write reports, for each change, whether it was made.

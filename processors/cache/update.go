@@ -7,7 +7,6 @@ import (
 	"strconv"
 
 	"github.com/millrace/millrace/flowfile"
-	"github.com/millrace/millrace/internal/messaging"
 )
 
 // An update is one FlowFile's use of one key, in a cache of either kind.
@@ -19,14 +18,6 @@ type update struct {
 
 	outcome string
 	fault   error
-}
-
-// take gives a processor its next inputs: for a remote cache many, since they share their round trips.
-func take(tx flowfile.Tx, client Client, relationship string) []flowfile.File {
-	if _, remote := client.(Remote); remote {
-		return messaging.TakeFor(tx, relationship)
-	}
-	return tx.Take(tx.Quota())
 }
 
 // outage keeps the inputs in order, and rests the processor, when a remote cache is at fault.
@@ -62,15 +53,19 @@ func apply(ctx context.Context, tx flowfile.Tx, client Client, updates []*update
 	}
 	local := client.(Service).In(tx)
 	for _, u := range updates {
-		value, found := local.Get(u.key)
-		var next *Entry
-		if u.outcome, next, u.fault = u.decide(Entry{Value: value, Found: found}); next != nil && next.Found {
-			local.Put(u.key, next.Value)
-		} else if next != nil {
-			local.Remove(u.key)
-		}
+		u.applyTo(local)
 	}
 	return nil
+}
+
+func (u *update) applyTo(local Map) {
+	value, found := local.Get(u.key)
+	var next *Entry
+	if u.outcome, next, u.fault = u.decide(Entry{Value: value, Found: found}); next != nil && next.Found {
+		local.Put(u.key, next.Value)
+	} else if next != nil {
+		local.Remove(u.key)
+	}
 }
 
 // receipt names one stay of a FlowFile in one queue, so a loop that brings it back counts anew.

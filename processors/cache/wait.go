@@ -129,7 +129,7 @@ func (r *waitRound) release(bin flowfile.Bin) []flowfile.File {
 	}
 	admitted := s.admits(d)
 	if admitted > r.budget {
-		r.tx.Wake(r.cache.Topic(d.id))
+		r.tx.Wake(topicOf(r.tx, r.cache, d.id))
 	}
 	return r.tx.ReleaseFirst(bin.Key, min(admitted, r.budget))
 }
@@ -195,7 +195,7 @@ func (r *waitRound) route(w waiter, s *signal, passes bool) flowfile.Route {
 	if r.signals == nil {
 		rest = min(rest, remoteLook)
 	}
-	if w.waited && waiting.Hold(r.tx, f, r.loop, w.binKey(r.cache), r.now.Add(rest), cmp.Or(r.lap, waiting.DefaultLap)) {
+	if w.waited && waiting.Hold(r.tx, f, r.loop, w.binKey(topicOf(r.tx, r.cache, w.id)), r.now.Add(rest), cmp.Or(r.lap, waiting.DefaultLap)) {
 		return flowfile.Handled
 	}
 	if r.loop != flowfile.SelfLoop { // the counts of a signal that is still growing would only go stale
@@ -217,8 +217,8 @@ func (c *wait) demand(f flowfile.File) (demand, error) {
 }
 
 // binKey lets a bin be judged without a look at its FlowFiles.
-func (d demand) binKey(cache Client) string {
-	return strings.Join([]string{cache.Topic(d.id), strconv.Itoa(d.target), strconv.Itoa(d.perPass), strconv.Itoa(len(d.id)), d.id + d.counter}, "\x00")
+func (d demand) binKey(topic string) string {
+	return strings.Join([]string{topic, strconv.Itoa(d.target), strconv.Itoa(d.perPass), strconv.Itoa(len(d.id)), d.id + d.counter}, "\x00")
 }
 
 func demandOf(binKey string) demand {

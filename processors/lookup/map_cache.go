@@ -22,7 +22,7 @@ var DistributedMapCacheLookupService = flowfile.DefineService(flowfile.ServiceSp
 	Tags: []string{"lookup", "cache", "map"},
 	Properties: func(c *mapCache) []*flowfile.Property {
 		return []*flowfile.Property{
-			flowfile.Service(&c.cache, "Distributed Cache Service").Alias("distributed-map-cache-service").Required().Doc("The cache."),
+			cache.Property(&c.cache, "Distributed Cache Service").Alias("distributed-map-cache-service").Required().Doc("The cache."),
 			flowfile.Parsed(&c.charset, "Character Encoding", charset.Lookup).Alias("character-encoding").Default("UTF-8").Required().Doc("The encoding of its keys and values."),
 		}
 	},

@@ -56,7 +56,7 @@ const (
 	sweepAfter  = 200 * time.Millisecond
 )
 
-// Topic implements cache.Client.
+// Topic implements cache.Remote.
 func (c *mapCache) Topic(key string) string { return c.pool.URI() + " " + strconv.Quote(key) }
 
 func (c *mapCache) keyOf(place cache.Place) string {
