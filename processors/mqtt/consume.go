@@ -24,7 +24,10 @@ type consumer struct {
 	queueSize     int
 	addFields     bool
 
-	feed *messaging.Feed[packet]
+	// perNode says that each node of a cluster has a session of its own.
+	perNode bool
+	id      string
+	feed    *messaging.Feed[packet]
 }
 
 // The relationships of Consume.
@@ -39,6 +42,9 @@ var (
 const (
 	brokerAttribute = "mqtt.broker"
 	largestBundle   = 10_000 // messages
+
+	// The keys of the state that are not the numbers of messages.
+	clientState, filterState = "client", "filter"
 )
 
 // Consume subscribes to topics.
@@ -48,7 +54,9 @@ var Consume = flowfile.Define(flowfile.Spec[consumer]{
 	Tags: []string{"mqtt", "iot", "subscribe", "consume", "source"},
 	Differences: []string{
 		"A message is acknowledged when its FlowFile is on disk, not when it arrives. When Max Queue Size is reached, reading pauses and nothing is dropped.",
-		"Without a Client ID, the session's name is the same at every start, so that it can be resumed.",
+		"The defaults are Quality of Service 1 and Resume Session, which lose nothing; NiFi's are 0 and Clean Session.",
+		"Without a Client ID, the session's name is the same at every start, so that it can be resumed. A resumed session drops its earlier Topic Filter.",
+		"In a cluster it runs on the primary node, unless it has a Group ID and no Client ID, or a Client ID with an expression.",
 		"Records of different schemas share a FlowFile whose schema holds them all; NiFi writes all in the schema of the first.",
 		"ssl:// needs no SSL Context Service when the system trusts the broker's certificate.",
 	},
@@ -57,13 +65,13 @@ var Consume = flowfile.Define(flowfile.Spec[consumer]{
 		"mqtt.qos": "Its quality of service.", "mqtt.isDuplicate": "Whether the broker has sent it before.",
 		"mqtt.isRetained": "Whether it was kept from before the subscription.", flowfile.RecordCount: "How many records there are.",
 	},
-	Stateful: "The QoS 2 messages that are stored here and that the broker may still send again.",
+	Stateful: "The session's name and subscription, and the QoS 2 messages that are stored here and that the broker may still send again.",
 	Properties: func(c *consumer) []*flowfile.Property {
-		return append(c.properties(),
+		return append(c.properties("false"),
 			flowfile.Parsed(&c.filter, "Topic Filter", parseFilter).Env().Required().Doc("The topics: + stands for one level, and # for all that follow."),
 			flowfile.Text(&c.group, "Group ID").Doc("The name of a shared subscription, whose members each get some of the messages."),
-			qosProperty(&c.qos, qosKey).Alias(oldQoSKey).Doc("The highest quality of service to receive messages with."),
-			flowfile.Int(&c.queueSize, "Max Queue Size", 1).Default("1000").Required().Doc("How many messages may wait in memory, up to 65,535."),
+			qosProperty(&c.qos, qosKey).Alias(oldQoSKey).Default("1").Doc("The highest quality of service to receive messages with."),
+			flowfile.Int(&c.queueSize, "Max Queue Size", 1).Default("1000").Required().Doc("How many messages may wait in memory, up to 65,535 and about 32 MB."),
 			flowfile.Bool(&c.addFields, "Add Attributes as Fields").Alias("add-attributes-as-fields", "Add attributes as fields").Default("true").Required().DependsOn(readerKey).
 				Doc("Whether records get the fields _topic, _topicSegments, _qos, _isDuplicate and _isRetained."),
 			c.demarcatorProperty().Doc("Text to put between messages, so that a FlowFile holds many."),
@@ -78,7 +86,13 @@ var Consume = flowfile.Define(flowfile.Spec[consumer]{
 		} else if c.group != "" {
 			c.filter = "$share/" + c.group + "/" + c.filter
 		}
-		if c.clean && c.qos > 0 {
+		// Otherwise each node would load every message, or they would take the one session from each other.
+		if c.perNode = !c.hasFixedID(setup) && (c.clientID != "" || strings.HasPrefix(c.filter, "$share/")); !c.perNode {
+			setup.PrimaryOnly()
+		}
+		if c.qos == 0 {
+			setup.Warn(qosKey, "at 0, a crash loses the messages that are in memory, and the broker keeps none while Millrace is away")
+		} else if c.clean {
 			setup.Warn("Session State", "with a Clean Session, the broker drops the messages that come or are unacknowledged while Millrace is away")
 		}
 		return nil
@@ -103,19 +117,42 @@ func (c *consumer) limit(tx flowfile.Tx) int {
 }
 
 func (c *consumer) subscribe(ctx context.Context, tx flowfile.Tx) (messaging.Subscription[packet], error) {
-	l, err := c.open(ctx, tx, c.queueSize, c.filter)
+	var earlier string
+	if c.id = c.identity(tx); !c.clean {
+		earlier, _ = tx.State().Get(filterState)
+		if stored, found := tx.State().Get(clientState); found && c.clientID == "" && !c.perNode {
+			c.id = stored // which another node may have chosen
+		}
+	}
+	l, err := c.open(ctx, c.id, c.queueSize, c.filter)
 	if err != nil {
 		return nil, err
+	}
+	if earlier != "" && earlier != c.filter {
+		l.send(func(w *bufio.Writer) error { return l.unsubscribe(w, earlier) })
 	}
 	l.send(func(w *bufio.Writer) error { return errors.Join(l.subscribe(w, c.filter, c.qos), w.Flush()) })
 	return subscription{l}, nil
 }
 
+// noteSubscription stores what the next connection needs to resume the session.
+func (c *consumer) noteSubscription(tx flowfile.Tx, granted byte) {
+	if granted < c.qos {
+		tx.Log().Warn("the broker grants a lower Quality of Service", "granted", granted)
+	}
+	if c.clean {
+		return
+	}
+	if tx.State().Set(filterState, c.filter); c.clientID == "" {
+		tx.State().Set(clientState, c.id)
+	}
+}
+
 func (c *consumer) deliver(ctx context.Context, tx flowfile.Tx, batch []packet) error {
 	messages := make([]packet, 0, len(batch))
 	for _, p := range batch {
-		if p.kind == v5.SUBACK && p.qos < c.qos {
-			tx.Log().Warn("the broker grants a lower Quality of Service", "granted", p.qos)
+		if p.kind == v5.SUBACK {
+			c.noteSubscription(tx, p.qos)
 		}
 		if c.isNews(tx, p) {
 			messages = append(messages, p)
@@ -145,7 +182,9 @@ func (c *consumer) isNews(tx flowfile.Tx, p packet) bool {
 	switch state, key := tx.State(), strconv.Itoa(int(p.id)); {
 	case p.kind == v5.CONNACK && !p.terms.resumed:
 		for key := range state.All() {
-			state.Delete(key)
+			if key != clientState {
+				state.Delete(key)
+			}
 		}
 	case p.kind == v5.PUBREL:
 		state.Delete(key)

@@ -47,7 +47,11 @@ type link struct {
 	end  context.CancelCauseFunc
 }
 
-const bufferSize = 32 << 10
+const (
+	bufferSize  = 32 << 10
+	mostWaiting = 32 << 20 // bytes in the inbox
+	lookEvery   = 10 * time.Millisecond
+)
 
 func (g greeting) connect(ctx context.Context, broker *url.URL) (*link, error) {
 	ctx, cancel := context.WithTimeout(ctx, g.timeout())
@@ -97,7 +101,7 @@ func (l *link) greet(in io.Reader, g greeting) (*terms, error) {
 
 func (l *link) listen(in io.Reader, filter string, inSession bool) {
 	defer close(l.inbox)
-	for {
+	for waiting := 0; ; {
 		p, err := l.read(in)
 		switch p.inSession = inSession; {
 		case err != nil:
@@ -113,7 +117,14 @@ func (l *link) listen(in io.Reader, filter string, inSession bool) {
 			default:
 			}
 		case filter != "" || p.kind != v5.PUBLISH: // a publisher may resume a session that has a subscription
+			if len(l.inbox) == 0 {
+				waiting = 0
+			}
 			l.inbox <- p
+			// The inbox bounds only the number of messages.
+			for waiting += p.Size(); waiting > mostWaiting && len(l.inbox) > 0; {
+				time.Sleep(lookEvery)
+			}
 		}
 	}
 }
@@ -156,7 +167,6 @@ func (l *link) ping() (number int64) {
 
 // catchUp waits until the broker has read all that was sent, or has sent something else, which its answer may be behind.
 func (l *link) catchUp(ctx context.Context) error {
-	const lookEvery = 10 * time.Millisecond
 	number, reads := l.ping(), l.conn.reads.Load()
 	tick, late := time.Tick(lookEvery), time.Tick(l.timeout)
 	for l.pongs.Load() < number && len(l.inbox) == 0 {

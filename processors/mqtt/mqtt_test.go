@@ -6,7 +6,10 @@ import (
 	"io"
 	"maps"
 	"net"
+	"os"
 	"os/exec"
+	"path/filepath"
+	"runtime"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -128,12 +131,107 @@ func TestEveryVersionAndQualityKeepsTheOrder(t *testing.T) {
 				consumer.All(mqtt.Message)[0].WantAttr("mqtt.qos", quality).WantAttr("mqtt.topic", p.name).WantAttr("mqtt.topic.segment.0", "test").
 					WantAttr("mqtt.isRetained", "false").WantAttr("mqtt.broker", "tcp://"+address)
 				consumer.Clear().Restart().Trigger().Want(mqtt.Message, 0)
-				if state := consumer.State(); len(state) > 0 {
+				if state := consumer.State(); len(state) > 2 { // the session's name and subscription
 					t.Errorf("left in the state: %v", state)
 				}
 			})
 		}
 	}
+}
+
+func TestTheDefaultsKeepWhatComesWhileMillraceIsAway(t *testing.T) {
+	p, defaults := newTopic(t), with()
+	delete(defaults, qos)
+	defaults["Topic Filter"] = p.name
+	r := flowtest.New(t, mqtt.Consume, defaults).Trigger().Restart()
+	p.put("1", "a\nb\n")
+	wantLines(t, r.Trigger(), "a\nb\n")
+}
+
+func TestAResumedSessionDropsItsEarlierFilter(t *testing.T) {
+	for _, level := range []string{"4", "5"} {
+		old, current := newTopic(t), newTopic(t)
+		flow, dataDir, out := filepath.Join(t.TempDir(), "flow.yaml"), t.TempDir(), t.TempDir()
+		run := func(filter string) {
+			text := fmt.Sprintf(`{processors: [
+				{name: get, type: ConsumeMQTT, properties: {Broker URI: "tcp://%s", Username: mill, Password: %s, %s: "%s", Topic Filter: %s}},
+				{name: put, type: PutFile, autoTerminatedRelationships: [success], properties: {Directory: %q}}],
+				connections: [{source: get, destination: put, selectedRelationships: [Message]}]}`, address, password, version, level, filter, out)
+			if err := os.WriteFile(flow, []byte("---\n"+strings.ReplaceAll(text, "\t", " ")), 0o600); err != nil {
+				t.Fatal(err)
+			}
+			testserver.Run(t, flow, dataDir, nil).Succeed()
+		}
+		run(old.name)
+		old.put("1", "came before the change\n")
+		run(current.name)
+		old.put("1", "is not wanted\n")
+		current.put("1", "is wanted\n")
+		run(current.name)
+		if files, _ := os.ReadDir(out); len(files) != 2 {
+			t.Errorf("version %s: got %d messages, want 2", level, len(files))
+		}
+	}
+}
+
+func TestAClusterGetsEachMessageOnce(t *testing.T) {
+	for _, c := range []struct {
+		more      props
+		onPrimary bool
+	}{
+		{nil, true}, {props{"Client ID": "one"}, true}, {props{"Client ID": "one", "Group ID": "g"}, true},
+		{props{"Group ID": "g"}, false}, {props{"Topic Filter": "$share/g/a"}, false}, {props{"Client ID": "of-${hostname()}"}, false},
+	} {
+		instance, report := mqtt.Consume.Configure(flowfile.Setup{Clustered: true, Properties: with(props{"Topic Filter": "a"}, c.more)})
+		if instance.PrimaryOnly != c.onPrimary || len(report.Problems) > 0 {
+			t.Errorf("%v: on the primary is %t, with %v", c.more, instance.PrimaryOnly, report.Problems)
+		}
+	}
+	_, report := mqtt.Publish.Configure(flowfile.Setup{Clustered: true, Properties: with(props{"Topic": "a", "Retain Message": "false", "Client ID": "one"})})
+	if !strings.Contains(fmt.Sprint(report.Warnings), "disconnect each other") {
+		t.Errorf("got the warnings %v", report.Warnings)
+	}
+}
+
+func TestARetainedMessageComesOnceToAResumedSession(t *testing.T) {
+	p := newTopic(t)
+	p.publisher(props{"Retain Message": "true"}).Send("a").One(flowfile.Success)
+	wantLines(t, p.consumer(props{version: "5"}).Trigger().Restart().Trigger(), "a\n")
+}
+
+func TestAMessageThatTheBrokerHangsUpOnFailsAlone(t *testing.T) {
+	p := newTopic(t)
+	consumer, r := p.consumer(nil).Trigger(), p.publisher(props{version: "4"})
+	r.Enqueue("a").Enqueue("b").Enqueue(strings.Repeat("x", 20_000_001)).Enqueue("c")
+	for tries := 0; r.Try() != nil; tries++ {
+		if tries == 5 {
+			t.Fatal("it holds up the queue")
+		}
+	}
+	r.Want(flowfile.Success, 3)
+	r.One(flowfile.Failure).WantReason("hung up on it", "too large")
+	if got := len(consumer.Trigger().All(mqtt.Message)); got < 3 || got > 5 {
+		t.Errorf("got %d messages", got)
+	}
+}
+
+func TestLargeMessagesWaitAtTheBroker(t *testing.T) {
+	const count, size = 24, 8 << 20
+	p, content := newTopic(t), strings.Repeat("x", size)
+	heap := func() int64 {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return int64(stats.HeapAlloc)
+	}
+	consumer, before := p.consumer(props{version: "5"}).Trigger(), heap()
+	for range count {
+		p.put("1", content+"\n")
+	}
+	if grown := heap() - before; grown > count*size/2 {
+		t.Errorf("%d MB wait in memory", grown>>20)
+	}
+	consumer.Trigger().Want(mqtt.Message, count)
 }
 
 func TestMosquittoReadsARetainedMessage(t *testing.T) {

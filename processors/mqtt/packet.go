@@ -50,6 +50,7 @@ func defaultTerms(resumed bool) *terms {
 type codec interface {
 	connect(w io.Writer, hello greeting) error
 	subscribe(w io.Writer, filter string, qos byte) error
+	unsubscribe(w io.Writer, filter string) error
 	publish(w io.Writer, p packet) error
 	read(r io.Reader) (packet, error)
 }
@@ -89,6 +90,10 @@ func (codec3) subscribe(w io.Writer, filter string, qos byte) error {
 	return (&v3.SubscribePacket{FixedHeader: v3.FixedHeader{MessageType: v3.Subscribe, Qos: 1}, MessageID: 1, Topics: []string{filter}, Qoss: []byte{qos}}).Write(w)
 }
 
+func (codec3) unsubscribe(w io.Writer, filter string) error {
+	return (&v3.UnsubscribePacket{FixedHeader: v3.FixedHeader{MessageType: v3.Unsubscribe, Qos: 1}, MessageID: 2, Topics: []string{filter}}).Write(w)
+}
+
 func (codec3) publish(w io.Writer, p packet) error {
 	header := v3.FixedHeader{MessageType: v3.Publish, Qos: p.qos, Retain: p.retained}
 	return (&v3.PublishPacket{FixedHeader: header, TopicName: p.topic, MessageID: p.id, Payload: p.payload}).Write(w)
@@ -112,6 +117,8 @@ func (codec3) read(r io.Reader) (packet, error) {
 		return packet{kind: v5.PUBLISH, id: c.MessageID, topic: c.TopicName, payload: c.Payload, qos: c.Qos, duplicate: c.Dup, retained: c.Retain}, nil
 	case *v3.SubackPacket:
 		return granted(c.ReturnCodes, nil), nil
+	case *v3.UnsubackPacket:
+		return packet{kind: v5.UNSUBACK}, nil
 	case *v3.PubackPacket:
 		return packet{kind: v5.PUBACK, id: c.MessageID}, nil
 	case *v3.PubrecPacket:
@@ -150,7 +157,14 @@ func (codec5) connect(w io.Writer, hello greeting) error {
 }
 
 func (codec5) subscribe(w io.Writer, filter string, qos byte) error {
-	_, err := (&v5.Subscribe{PacketID: 1, Properties: &v5.Properties{}, Subscriptions: []v5.SubOptions{{Topic: filter, QoS: qos}}}).WriteTo(w)
+	const retainedIfNew = 1 // so that a resumed session does not get the retained messages again
+	options := v5.SubOptions{Topic: filter, QoS: qos, RetainHandling: retainedIfNew}
+	_, err := (&v5.Subscribe{PacketID: 1, Properties: &v5.Properties{}, Subscriptions: []v5.SubOptions{options}}).WriteTo(w)
+	return err
+}
+
+func (codec5) unsubscribe(w io.Writer, filter string) error {
+	_, err := (&v5.Unsubscribe{PacketID: 2, Properties: &v5.Properties{}, Topics: []string{filter}}).WriteTo(w)
 	return err
 }
 

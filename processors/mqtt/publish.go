@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"strconv"
 	"strings"
 	"unicode"
@@ -23,6 +24,10 @@ type publisher struct {
 	indexAttribute string
 	// sender is nil before the first batch and after a fault.
 	sender *sender
+	// suspects counts the FlowFiles to send one at a time, since the broker hung up on their batch.
+	suspects int
+	// hangUps counts how often in a row it has done so on one alone.
+	hangUps int
 }
 
 const indexSuffix = ".mqtt.publish.failed.index"
@@ -41,7 +46,7 @@ var Publish = flowfile.Define(flowfile.Spec[publisher]{
 		"<processor id>" + indexSuffix: "On a failure among several messages, how many came before it. If the FlowFile returns, those are not sent again.",
 	},
 	Properties: func(c *publisher) []*flowfile.Property {
-		return append(c.properties(),
+		return append(c.properties("true"),
 			flowfile.PerFile(&c.topic, "Topic", parseTopic).Required().Doc("The topic to send to."),
 			flowfile.PerFile(&c.qos, qosKey, flowfile.IntBetween(0, 2)).Alias(oldQoSKey).Required().Doc("0 asks for no confirmation; 1 and 2 do."),
 			flowfile.PerFile(&c.retain, "Retain Message", flowfile.ParseBool).Required().Doc("Whether the broker keeps the message for later subscribers."),
@@ -56,6 +61,9 @@ var Publish = flowfile.Define(flowfile.Spec[publisher]{
 	Serial:  true,
 	Prepare: func(c *publisher, setup *flowfile.Setup) (err error) {
 		c.prepare(setup)
+		if setup.Clustered && c.hasFixedID(setup) {
+			setup.Warn(clientKey, "nodes that publish at the same time disconnect each other, which repeats messages; leave it unset, or add ${hostname()}")
+		}
 		c.indexAttribute = setup.ID + indexSuffix
 		if c.demarcator, err = plainText(c.demarcator); err != nil {
 			setup.Refuse(demarcatorKey, err)
@@ -111,7 +119,7 @@ func (c *publisher) connect(ctx context.Context, tx flowfile.Tx) error {
 		return nil
 	}
 	c.disconnect()
-	l, err := c.open(ctx, tx, widestWindow, "")
+	l, err := c.open(ctx, c.identity(tx), widestWindow, "")
 	if err == nil {
 		c.sender, err = newSender(ctx, l, c.clean)
 	}
@@ -134,11 +142,17 @@ func (p *parcel) fail(index int, fault error) {
 }
 
 func (c *publisher) publishBatch(ctx context.Context, tx flowfile.Tx) error {
-	files := messaging.Take(tx)
+	var files []flowfile.File
+	if c.suspects > 0 {
+		files = tx.Take(1)
+	} else {
+		files = messaging.Take(tx)
+	}
 	if len(files) == 0 {
 		return nil
 	}
 	if err := c.connect(ctx, tx); err != nil {
+		c.suspects, c.hangUps = 0, 0 // so it was the broker's fault
 		return err
 	}
 	if err := tx.Sync(ctx); err != nil {
@@ -149,13 +163,11 @@ func (c *publisher) publishBatch(ctx context.Context, tx flowfile.Tx) error {
 	parcels := make([]parcel, len(files))
 	for i, f := range files {
 		parcels[i].file = f
-		if err := c.post(ctx, &parcels[i]); err != nil {
-			return err
-		}
 	}
-	if err := c.sender.settle(ctx); err != nil {
+	if err := c.sendAll(ctx, parcels); err != nil && !c.blame(ctx, parcels, err) {
 		return err
 	}
+	c.suspects, c.hangUps = max(c.suspects-1, 0), 0
 	for _, p := range parcels {
 		if p.fault == nil {
 			p.file.Remove(c.indexAttribute)
@@ -171,9 +183,42 @@ func (c *publisher) publishBatch(ctx context.Context, tx flowfile.Tx) error {
 	return nil
 }
 
+func (c *publisher) sendAll(ctx context.Context, parcels []parcel) error {
+	for i := range parcels {
+		if err := c.post(ctx, &parcels[i]); err != nil {
+			return err
+		}
+	}
+	return c.sender.settle(ctx)
+}
+
+// blame reports whether a lost connection is the fault of a FlowFile, and fails that. Under version 3 a broker can
+// only hang up on a message, and trying for ever would repeat all those before it.
+func (c *publisher) blame(ctx context.Context, parcels []parcel, err error) bool {
+	const enough = 3
+	if ctx.Err() != nil || c.sender.Err() == nil || errors.Is(err, errSilent) || errors.Is(err, os.ErrDeadlineExceeded) {
+		return false
+	}
+	if len(parcels) > 1 {
+		c.suspects = len(parcels)
+		return false
+	}
+	if c.suspects, c.hangUps = max(c.suspects, 1), c.hangUps+1; c.hangUps < enough {
+		return false
+	}
+	parcels[0].fail(c.sentBefore(parcels[0].file), fmt.Errorf("the broker hung up on it %d times, as it does on a message that is too large or not allowed: %w", enough, err))
+	return true
+}
+
+// sentBefore is 0 for a FlowFile that has not failed here.
+func (c *publisher) sentBefore(f flowfile.File) int {
+	count, _ := strconv.Atoi(f.Get(c.indexAttribute))
+	return count
+}
+
 // post sends a parcel's messages. It returns only a fault that is not the FlowFile's.
 func (c *publisher) post(ctx context.Context, p *parcel) error {
-	sentBefore, _ := strconv.Atoi(p.file.Get(c.indexAttribute)) // 0 for a FlowFile that has not failed here
+	sentBefore := c.sentBefore(p.file)
 	topic, topicErr := c.topic.For(p.file)
 	qos, qosErr := c.qos.For(p.file)
 	retain, retainErr := c.retain.For(p.file)

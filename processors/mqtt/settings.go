@@ -47,11 +47,11 @@ type settings struct {
 }
 
 const (
-	brokerKey, sslKey = "Broker URI", "SSL Context Service"
-	readerKey         = "Record Reader"
+	brokerKey, sslKey    = "Broker URI", "SSL Context Service"
+	readerKey, clientKey = "Record Reader", "Client ID"
 )
 
-func (s *settings) properties() []*flowfile.Property {
+func (s *settings) properties(cleanByDefault string) []*flowfile.Property {
 	const version, session, will = "MQTT Specification Version", "Session State", "Last Will Message"
 	return []*flowfile.Property{
 		flowfile.Text(&s.uris, brokerKey).Env().Required().Doc("Such as tcp://host:1883, or ssl, ws or wss in place of tcp. Several, with commas between, are tried in order."),
@@ -63,10 +63,10 @@ func (s *settings) properties() []*flowfile.Property {
 		flowfile.Text(&s.password, "Password").Sensitive().Doc("The user's password."),
 		flowfile.Service(&s.tls, sslKey).Doc("For ssl and wss: the authorities to trust in place of the system's, and the client's certificate."),
 		flowfile.Choice(&s.clean, session, flowfile.Opt("true", true).Display("Clean Session"), flowfile.Opt("false", false).Display("Resume Session")).
-			Alias("Session state").Default("true").Required().Doc("Whether the broker forgets this client when it disconnects, or keeps its subscription and messages."),
+			Alias("Session state").Default(cleanByDefault).Required().Doc("Whether the broker forgets this client when it disconnects, or keeps its subscription and messages."),
 		flowfile.Duration(&s.expiry, "Session Expiry Interval").Default("24 hrs").DependsOn(version, "5").DependsOn(session, "false").
 			Doc("How long the broker keeps the session of a client that is away."),
-		flowfile.Text(&s.clientID, "Client ID").Env().Check(checkText).Doc("The session's name at the broker. Unset, it is one that belongs to this processor and data directory."),
+		flowfile.Text(&s.clientID, clientKey).Env().Check(checkText).Doc("The session's name at the broker. Unset, it is one that belongs to this processor and data directory."),
 		flowfile.Int(&s.timeoutSeconds, "Connection Timeout", 1).Alias("Connection Timeout (seconds)").Default("30").Doc("How many seconds to wait for the broker."),
 		flowfile.Parsed(&s.keepAlive, "Keep Alive", flowfile.IntBetween(1, math.MaxUint16)).Alias("Keep Alive Interval (seconds)").Default("60").
 			Doc("The seconds between signs of life, by which each side notices that the other is gone."),
@@ -129,11 +129,16 @@ func (s *settings) identity(tx flowfile.Tx) string {
 	return cmp.Or(s.clientID, fmt.Sprintf("millrace%x", sha256.Sum256([]byte(tx.Slot())))[:23])
 }
 
+// hasFixedID reports whether every node of a cluster would connect under one name. A broker keeps only the latest of them.
+func (s *settings) hasFixedID(setup *flowfile.Setup) bool {
+	return s.clientID != "" && !strings.Contains(setup.Properties[clientKey], "${")
+}
+
 // open connects to the first broker that will have it. Under version 5, that sends no more than window messages ahead.
-func (s *settings) open(ctx context.Context, tx flowfile.Tx, window int, filter string) (*link, error) {
+func (s *settings) open(ctx context.Context, id string, window int, filter string) (*link, error) {
 	var faults []error
 	for _, broker := range s.brokers {
-		hello := greeting{s, cmp.Or(s.version, version311), s.identity(tx), uint16(min(window, math.MaxUint16)), filter}
+		hello := greeting{s, cmp.Or(s.version, version311), id, uint16(min(window, math.MaxUint16)), filter}
 		l, err := hello.connect(ctx, broker)
 		if s.version == auto && errors.Is(err, errVersion) {
 			hello.level = version31
