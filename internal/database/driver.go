@@ -53,6 +53,8 @@ type Quirks struct {
 	NullsLast bool
 	// InsertOnly says that records cannot update or delete rows.
 	InsertOnly bool
+	// KeepsRepeats says that a server without transactions stores a repeated write again, whatever NextWrite calls it.
+	KeepsRepeats bool
 	// Merges says that one upsert cannot name a key twice.
 	Merges bool
 	// TransactSQL has TOP for LIMIT, SAVE TRANSACTION for SAVEPOINT, and no comparison of rows such as (a, b) < (1, 2).

@@ -47,6 +47,15 @@ type Loader struct {
 	sent             chan error
 	chunkSize        int
 	refused          func(*RowError) error
+	progress         Progress
+	// skip is how many more rows are not to be sent.
+	skip int64
+}
+
+// Progress is how far a load came where nothing is rolled back.
+type Progress struct {
+	// Written counts the rows that were taken or skipped. Unconfirmed counts those of the statement that then failed.
+	Written, Unconfirmed int64
 }
 
 // mostPlans bounds the prepared statements of a load whose records keep changing their fields.
@@ -100,6 +109,12 @@ func (l *Loader) Restart(refused func(*RowError) error) {
 	l.filling.reset(nil)
 	l.refused, l.fitter.changed = refused, 0
 }
+
+// Skip has the next rows checked but not sent, and counts Progress afresh. Rows that are refused do not count.
+func (l *Loader) Skip(rows int64) { l.skip, l.progress = rows, Progress{} }
+
+// Progress may be called after Finish or Restart.
+func (l *Loader) Progress() Progress { return l.progress }
 
 // Write adds one row. Its number is what a RowError will call it.
 func (l *Loader) Write(ctx context.Context, operation dialect.Operation, schema *record.Schema, row []record.Value, number int64) error {
@@ -225,8 +240,17 @@ func (l *Loader) await() error {
 }
 
 func (l *Loader) send(ctx context.Context, c *chunk, from, to int) error {
+	skipped := min(l.skip, int64(to-from))
+	l.skip, l.progress.Written = l.skip-skipped, l.progress.Written+skipped
+	if from += int(skipped); from == to {
+		return nil
+	}
 	err := Within(ctx, l.options.Timeout, func(ctx context.Context) error { return c.plan.writer.send(ctx, c, from, to) })
-	switch {
+	if err == nil {
+		l.progress.Written += int64(to - from)
+		return nil
+	}
+	switch l.progress.Unconfirmed = int64(to - from); {
 	case !dialect.MergedKey(err):
 		return err
 	case to-from == 1:

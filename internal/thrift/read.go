@@ -18,6 +18,12 @@ const (
 
 var errNotThrift = errors.New("the reply is not in Thrift's binary protocol")
 
+// ErrUnknownMethod leaves the connection fit for other calls.
+var ErrUnknownMethod = errors.New("the server does not have the call")
+
+// unknownMethod is the type of that exception.
+const unknownMethod = 1
+
 // ReadReply reads the answer to a call and returns its result. Packed lists point into buffer, which it reuses and grows.
 func ReadReply(from *bufio.Reader, sequence int32, buffer *[]byte) (Struct, error) {
 	r := reader{from: from, kept: (*buffer)[:0]}
@@ -31,6 +37,8 @@ func ReadReply(from *bufio.Reader, sequence int32, buffer *[]byte) (Struct, erro
 	switch {
 	case r.err != nil:
 		return nil, r.err
+	case head&messageMask == exception && Get[int32](result, 2) == unknownMethod:
+		return nil, fmt.Errorf("%w %.40s", ErrUnknownMethod, method)
 	case head&messageMask == exception:
 		return nil, fmt.Errorf("the server could not take the call %.40s: %.500s", method, Get[string](result, 1))
 	case head&messageMask != reply || answered != int64(sequence):

@@ -67,12 +67,24 @@ func (p product) columnsIn(rows [][]string) (columns []dialect.Column) {
 			columns = append(columns, dialect.Column{Name: name, Type: p.columnType(strings.TrimSpace(row[1])), Nullable: true})
 		}
 	}
-	if separators := separatorsIn(slices.Concat(rows[min(len(columns), len(rows)):]...)); separators != "" {
-		for i := range columns {
-			guardTextFile(&columns[i].Type, separators)
+	cells := slices.Concat(rows[min(len(columns), len(rows)):]...)
+	separators, inMicroseconds := separatorsIn(cells), slices.ContainsFunc(cells, isKuduOrIceberg)
+	for i := range columns {
+		if t := &columns[i].Type; inMicroseconds {
+			if t.Kind == dialect.Timestamp {
+				t.Scale = 6
+			}
+		} else if separators != "" {
+			guardTextFile(t, separators)
 		}
 	}
 	return columns
+}
+
+// isKuduOrIceberg knows the storage handlers whose tables round a time to the microsecond, and are never text files.
+func isKuduOrIceberg(cell string) bool {
+	cell = strings.TrimSpace(cell)
+	return strings.HasSuffix(cell, ".KuduStorageHandler") || strings.HasSuffix(cell, ".HiveIcebergStorageHandler")
 }
 
 // separatorsIn finds the characters that a table stored as text cannot hold. It returns none for other tables.

@@ -22,7 +22,8 @@ func (e *serverError) Error() string { return e.message }
 // Fault implements dialect.Classified. Hive gives every failed job the SQLSTATE of a lost connection, so that says nothing.
 func (e *serverError) Fault() dialect.Fault {
 	hiveRetries := e.code >= 30000 && e.code < 40000
-	busy := e.mentions("Admission for query exceeded timeout", "queue full", "unreachable impalad", "SparkContext was shut down", "stopped SparkContext")
+	busy := e.mentions("Admission for query exceeded timeout", "queue full", "unreachable impalad", "Server is being shut down",
+		"SparkContext was shut down", "stopped SparkContext")
 	return dialect.Fault{
 		Transient: e.transient || hiveRetries || busy || e.lostSession(),
 		Answered:  true, SQLState: e.state, Code: e.code,
@@ -30,7 +31,7 @@ func (e *serverError) Fault() dialect.Fault {
 }
 
 func (e *serverError) lostSession() bool {
-	return e.mentions("Invalid SessionHandle", "Invalid session id", "Client session expired", "Session is closed")
+	return e.mentions("Invalid SessionHandle", "Invalid session id", "Client session expired", "Session is closed", "Session closed", "Session expired")
 }
 
 func (e *serverError) missingTable() bool {

@@ -19,7 +19,7 @@ var (
 func driver(kind database.Kind, scheme string, defaults settings) *database.Driver {
 	return &database.Driver{
 		Kind: kind, Schemes: []string{scheme}, Dialect: hiveDialect{string(kind)}, Literal: literal, NoTransactions: true,
-		Quirks: database.Quirks{NullsLast: true},
+		Quirks: database.Quirks{NullsLast: true, KeepsRepeats: true},
 		Configure: func(address string, login database.Login) (database.Endpoint, error) {
 			s := defaults
 			err := s.parse(address, login)

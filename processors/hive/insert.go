@@ -2,12 +2,14 @@ package hive
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/millrace/millrace/flowfile/record"
 	"github.com/millrace/millrace/internal/dialect"
 	"github.com/millrace/millrace/internal/sqlload"
+	"github.com/millrace/millrace/internal/thrift"
 )
 
 // statementBytes is large, because each statement is a job that leaves a file behind.
@@ -65,6 +67,30 @@ func (b *insert) Add(row []record.Value) (size int, err error) {
 }
 
 func (b *insert) Send(ctx context.Context, from, to int) error {
-	_, err := b.session.exec(ctx, b.head+string(b.rows[b.starts[from]:b.starts[to]-1]))
+	o, err := b.session.execute(ctx, b.head+string(b.rows[b.starts[from]:b.starts[to]-1]))
+	if err != nil {
+		return err
+	}
+	defer o.Close()
+	if b.session.product != impala {
+		return nil
+	}
+	discarded, err := o.discardedRows()
+	if discarded > 0 {
+		return &serverError{message: fmt.Sprintf("Kudu discarded %d of %d rows and stored the others: a key was there already, "+
+			"or a NOT NULL column had no value; UPSERT replaces a row that is there", discarded, to-from)}
+	}
 	return err
+}
+
+// discardedRows closes a write by Impala's own call, which alone tells of the rows that Kudu left out. An old Impala lacks it.
+func (o *operation) discardedRows() (int64, error) {
+	const result, rowErrors = 2, 2
+	closed, err := o.session.call(o.ctx, "CloseImpalaOperation", thrift.Struct{1: o.handle})
+	if errors.Is(err, thrift.ErrUnknownMethod) {
+		return 0, nil
+	} else if err == nil {
+		o.handle = nil
+	}
+	return thrift.Get[int64](closed.Struct(result), rowErrors), err
 }

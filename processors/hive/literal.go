@@ -34,7 +34,22 @@ func (c *session) fill(query string, args []any) (string, error) {
 	if err == nil && !utf8.ValidString(statement) {
 		err = errNotUTF8
 	}
+	if err == nil && c.product == impala {
+		err = checkImpalasNames(statement)
+	}
 	return statement, err
+}
+
+// checkImpalasNames refuses a quoted name that would not end for Impala where it does for quoteName.
+func checkImpalasNames(statement string) error {
+	for statement != "" {
+		token := statement[:syntax.TokenLength(statement)]
+		statement = statement[len(token):]
+		if token[0] == '`' && (strings.Contains(token, `\`) || strings.Count(token, "`") != 2 || strings.HasPrefix(statement, "`")) {
+			return fmt.Errorf("Impala cannot read the name %.100s, which has a backslash or a backtick", token) //nolint:staticcheck // a name
+		}
+	}
+	return nil
 }
 
 func isFiller(token string) bool {

@@ -104,8 +104,11 @@ func (c *session) configure(ctx context.Context) error {
 			"spark.sql.session.timeZone=UTC", "spark.sql.datetime.java8API.enabled=true", "spark.sql.parser.escapedStringLiterals=false")
 	}
 	for _, variable := range variables {
-		if _, err := c.Exec(ctx, "SET "+variable, nil); err != nil {
-			name, _, _ := strings.Cut(variable, "=")
+		name, value, _ := strings.Cut(variable, "=")
+		if c.product == impala { // which reads a value as SQL, where root.etl and Europe/Paris are errors
+			value = `"` + strings.Trim(value, `"'`) + `"`
+		}
+		if _, err := c.exec(ctx, "SET "+name+"="+value); err != nil {
 			return fmt.Errorf("set %s: %w", name, err)
 		}
 	}
@@ -139,7 +142,7 @@ func (c *session) call(ctx context.Context, method string, request thrift.Struct
 		return err
 	})
 	if err != nil {
-		c.broken, c.abandoned = true, ctx.Err() != nil
+		c.broken, c.abandoned = !errors.Is(err, thrift.ErrUnknownMethod), ctx.Err() != nil
 		return nil, err
 	}
 	if status := result.Struct(1); status == nil || thrift.Get[int32](status, 1) > stillExecuting {
@@ -201,7 +204,8 @@ func (c *session) exec(ctx context.Context, statement string) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	return o.modified, o.close()
+	o.Close() // The statement has taken effect, whatever becomes of this.
+	return o.modified, nil
 }
 
 func (c *session) Strings(ctx context.Context, query string, args []any) ([][]string, error) {

@@ -71,7 +71,11 @@ func (s *settings) parse(address string, login database.Login) error {
 	if err != nil {
 		return err
 	}
-	s.readTransport(options)
+	socketUnit := time.Second // Cloudera's, whose URLs begin with impala or have AuthMech
+	if s.service == "hive" && strings.Contains(rest, ";socketTimeout=") && !strings.Contains(strings.ToLower(rest), ";authmech=") {
+		socketUnit = time.Millisecond
+	}
+	s.readTransport(options, socketUnit)
 	s.readAuthentication(options, login)
 	if err := options.Finish(javaOnly); err != nil {
 		return err
@@ -113,9 +117,9 @@ func (s *settings) readOptions(text string, defaults map[string]string) (*databa
 	return database.NewOptions(own...), nil
 }
 
-func (s *settings) readTransport(options *database.Options) {
-	s.connectTimeout = options.Duration("connectTimeout", time.Second, options.Duration("LoginTimeout", time.Second, 30*time.Second))
-	s.socketTimeout = options.Duration("socketTimeout", time.Second, 0)
+func (s *settings) readTransport(options *database.Options, socketUnit time.Duration) {
+	s.connectTimeout = options.Duration("connectTimeout", time.Millisecond, options.Duration("LoginTimeout", time.Second, 30*time.Second))
+	s.socketTimeout = options.Duration("socketTimeout", socketUnit, 0)
 	s.tls = readTLS(options)
 	if options.Choice("transportMode", "binary", "binary", "sasl", "http") == "http" {
 		s.httpPath = "/" + strings.TrimPrefix(options.Text("httpPath", "cliservice"), "/")

@@ -31,6 +31,7 @@ const (
 type putDatabaseRecord struct {
 	id string
 	delivery
+	halfWritten        halfWritten
 	reader             record.ReaderFactory
 	statementType      string
 	typePath, dataPath *recordpath.Path
@@ -82,6 +83,7 @@ var PutDatabaseRecord = flowfile.Define(flowfile.Spec[putDatabaseRecord]{
 		errorAttribute:    "Why the FlowFile went to failure or retry.",
 		changedAttribute:  "How many values were rounded, replaced or made NULL, if any were.",
 		rejectedAttribute: "How many rows were set aside, if any were.",
+		writtenAttribute:  "After a failure in Hive, Spark or Impala: how many rows stay in the table, and a digest of the table's name and the content.",
 	},
 	Overlaps: true,
 	Properties: func(c *putDatabaseRecord) []*flowfile.Property {
@@ -90,8 +92,8 @@ var PutDatabaseRecord = flowfile.Define(flowfile.Spec[putDatabaseRecord]{
 	},
 	Relationships: []flowfile.Relationship{
 		flowfile.Success.Doc("The rows are committed."),
-		flowfile.Retry.Doc("Nothing was written, but it may succeed later, as after a deadlock or a lost connection."),
-		flowfile.Failure.Doc("Nothing was written, and the same FlowFile would be refused again."),
+		flowfile.Retry.Doc("It was not written, but may succeed later, as after a deadlock or a lost connection."),
+		flowfile.Failure.Doc("It was not written, and the same FlowFile would be refused again."),
 	},
 	Prepare: func(c *putDatabaseRecord, setup *flowfile.Setup) error {
 		c.id = setup.ID
@@ -253,6 +255,7 @@ func putRecords(ctx context.Context, c *putDatabaseRecord, tx flowfile.Tx) error
 	if len(files) == 0 {
 		return nil
 	}
+	c.halfWritten.restore(files)
 	units := make([]unit, len(files))
 	for i := range files {
 		units[i] = files[i : i+1]

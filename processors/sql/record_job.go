@@ -114,6 +114,9 @@ func (j *recordJob) write(ctx context.Context, units []unit, careful bool) error
 		ctx = database.Replayable(ctx, j.id+"/"+units[0][0].UUID())
 	}
 	load := func() error { return j.load(ctx, units, careful) }
+	if j.conn.Driver().Quirks.KeepsRepeats && j.to.statementType != typeSQL {
+		return j.loadResumably(ctx, units[0][0], load)
+	}
 	var err error
 	if j.autoCommit {
 		err = inTransaction(ctx, j.conn, load)
