@@ -322,3 +322,12 @@ func BenchmarkRoundTrip(b *testing.B) {
 		})
 	}
 }
+
+func TestAReturnedMessageFailsWhateverBecameOfItsHeaders(t *testing.T) {
+	q := newQueue(t, nil)
+	r := q.publisher(props{"Routing Key": "${key}"})
+	r.Enqueue("a", attrs{"key": q.name}).Enqueue("b", attrs{"key": q.name})
+	r.Enqueue("c", attrs{"key": "nowhere", "amqp$headers": `{"BCC":["nor here"],"list":[],"table":{}}`}).Run()
+	r.One(flowfile.Failure).WantContent("c").WantReason("no queue took")
+	q.wantBodies("a b")
+}

@@ -29,8 +29,11 @@ func (p *parcel) fail(format string, args ...any) {
 
 // is goes by all that routing can go by, since a returned message has no number.
 func (p *parcel) is(r *amqp.Return) bool {
-	return p.exchange == r.Exchange && p.key == r.RoutingKey && p.MessageId == r.MessageId && p.CorrelationId == r.CorrelationId &&
-		bytes.Equal(p.Body, r.Body) && (len(p.Headers)+len(r.Headers) == 0 || reflect.DeepEqual(p.Headers, r.Headers))
+	return p.resembles(r) && (len(p.Headers)+len(r.Headers) == 0 || reflect.DeepEqual(p.Headers, r.Headers))
+}
+
+func (p *parcel) resembles(r *amqp.Return) bool {
+	return p.exchange == r.Exchange && p.key == r.RoutingKey && p.MessageId == r.MessageId && p.CorrelationId == r.CorrelationId && bytes.Equal(p.Body, r.Body)
 }
 
 // A sender publishes in order, without waiting for each confirmation.
@@ -146,6 +149,9 @@ func (s *sender) failReturned(parcels []*parcel) error {
 	for len(s.returns) > 0 {
 		r := <-s.returns
 		at := slices.IndexFunc(parcels, func(p *parcel) bool { return p.fault == nil && p.is(&r) })
+		if at < 0 { // a broker may add or remove headers, such as BCC
+			at = slices.IndexFunc(parcels, func(p *parcel) bool { return p.fault == nil && p.resembles(&r) })
+		}
 		if at < 0 {
 			return fmt.Errorf("an altered message came back from exchange %q, routing key %q: %s", r.Exchange, r.RoutingKey, r.ReplyText)
 		}
