@@ -122,6 +122,9 @@ func (s *settings) openAt(ctx context.Context, address string) (l *link, err err
 	defer done()
 	if l.Connection, err = amqp.DialConfig(l.uri, config); err != nil {
 		l.socket.Close()
+		if fault, ok := errors.AsType[*amqp.Error](err); ok && fault.Code == amqp.FrameError && s.tls == nil {
+			err = fmt.Errorf("it may want TLS, which an SSL Context Service turns on: %w", err)
+		}
 		return nil, err
 	}
 	return l, nil

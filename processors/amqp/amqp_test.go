@@ -234,6 +234,7 @@ func TestFaultsAreNamed(t *testing.T) {
 	wantError(t, q.consumer(props{"Queue": "missing"}).Try(), `"missing"`, "NOT_FOUND")
 	wantError(t, q.consumer(props{"Password": "wrong"}).Try(), `"mill"`, "password")
 	wantError(t, q.consumer(props{"Virtual Host": "other"}).Try(), `"other"`, "vhost")
+	wantError(t, q.consumer(props{"Brokers": secureBroker}).Try(), "may want TLS")
 	r := q.consumer(nil).Trigger()
 	_, err := q.channel.QueueDelete(q.name, false, false, false)
 	must(t, err)

@@ -46,8 +46,8 @@ func (c *link) properties() []*flowfile.Property {
 func (c *link) findServer(setup *flowfile.Setup, serverType, statePrefix string) error {
 	port := strconv.Itoa(c.port)
 	if setup.Clustered && !c.isOwnNode(setup) {
-		setup.Refuse(hostKey, fmt.Errorf("one cache at %s for all nodes of a cluster: %w, since each node has its own. Use Redis, "+
-			"or set localhost and balance the connection before the cache with PARTITION_BY_ATTRIBUTE on the key", c.host, flowfile.ErrUnsupported))
+		setup.Refuse(hostKey, fmt.Errorf("one node's cache for a whole cluster: %w, since each node has its own. Use Redis, "+
+			"or set localhost and balance the connection before the cache with PARTITION_BY_ATTRIBUTE on the key", flowfile.ErrUnsupported))
 		return nil
 	}
 	if setup.Peer != nil {

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	v5 "github.com/eclipse/paho.golang/packets"
@@ -91,7 +92,7 @@ func (l *link) greet(in io.Reader, g greeting) (*terms, error) {
 		return nil, err
 	}
 	answer, err := l.read(in)
-	if errors.Is(err, io.EOF) {
+	if errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) {
 		return nil, fmt.Errorf("it hung up, perhaps because it wants TLS or %w", errVersion)
 	} else if err == nil && answer.kind != v5.CONNACK {
 		return nil, errors.New("it does not answer as an MQTT broker does")

@@ -317,6 +317,7 @@ func TestTransports(t *testing.T) {
 	p := newTopic(t)
 	trust := flowtest.Service("tls", http.PEMEncodedSSLContextProvider, props{"Private Key Source": "UNDEFINED", "Certificate Authorities": testserver.Do(t, "certificate")})
 	wantError(t, p.consumer(props{"Broker URI": "ssl://127.0.0.1:21884"}).Try(), "unknown authority")
+	wantError(t, p.consumer(props{"Broker URI": "tcp://127.0.0.1:21884"}).Try(), "wants TLS")
 	wantError(t, p.consumer(props{"Broker URI": "ssl://localhost:21884", "SSL Context Service": "tls"}, trust).Try(), "certificate")
 	secure := p.consumer(props{"Broker URI": "ssl://127.0.0.1:21884", "SSL Context Service": "tls"}, trust).Trigger()
 	socket, large := props{"Broker URI": "ws://127.0.0.1:21885"}, strings.Repeat("x", 100_000)

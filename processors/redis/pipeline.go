@@ -55,7 +55,9 @@ func (c *pool) follow(ctx context.Context, commands []Command) ([]any, error) {
 					continue
 				}
 				target, asking := redirection(refusal, address)
-				if target == "" || c.mode != cluster || redirects == c.redirects {
+				if target != "" && c.mode != cluster {
+					return nil, fmt.Errorf("it is a node of a cluster, so set %s to Cluster: %w", modeKey, refusal)
+				} else if target == "" || redirects == c.redirects {
 					return nil, refusal
 				} else if !asking {
 					c.setLayout(nil)

@@ -320,6 +320,11 @@ func TestFaultsAreNamedAndTLSIsVerified(t *testing.T) {
 	wantError(t, put(props{"Password": "mistaken"}).Try(), address, "WRONGPASS")
 	wantError(t, put(props{"Redis Mode": "Sentinel", where: sentinel, "Sentinel Master": "other", "Sentinel Password": "sentinel-secret"}).Try(), `no master "other"`)
 	wantError(t, put(props{"Redis Mode": "Cluster"}).Try(), "cluster support disabled")
+	node := put(props{where: "127.0.0.1:26405"})
+	for i := range 20 { // some are the other node's
+		node.Enqueue("x", key(i))
+	}
+	wantError(t, node.Try(), "set Redis Mode to Cluster")
 }
 
 func TestCommandsFollowASlotThatMoves(t *testing.T) {
