@@ -77,7 +77,11 @@ func (o *outflow) send(piece []byte) ([]byte, error) {
 	l := o.link
 	binary.BigEndian.PutUint64(o.header[idSize:], o.pieces)
 	o.pieces++
-	ctx, cancel := context.WithTimeout(o.ctx, pieceTime)
+	limit := pieceTime
+	if deadline, set := o.ctx.Deadline(); set && o.header[headerSize-1] == 1 {
+		limit = time.Until(deadline) // the caller knows how long the reply may take
+	}
+	ctx, cancel := context.WithTimeout(o.ctx, limit)
 	defer cancel()
 	defer context.AfterFunc(l.connection(), cancel)()
 	message, err := l.conn.RequestWithContext(ctx, o.subject, l.seal(o.subject, o.header[:], piece))

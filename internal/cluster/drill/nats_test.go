@@ -30,7 +30,7 @@ func TestMain(m *testing.M) {
 		if err != nil {
 			panic(err)
 		}
-		s := server.New(options) //nolint:staticcheck // a server that cannot be made should panic here
+		s := server.New(options)
 		s.ConfigureLogger()
 		s.Start()
 		s.WaitForShutdown()
