@@ -97,7 +97,8 @@ type Event struct {
 	Before, After []record.Value
 	// Database is the session's, and Statement the text of a Truncate or a Define, where the log has them.
 	Database, Statement string
-	// Touched are the tables whose rows or columns a Truncate or a Define may have changed.
+	// Touched are the tables whose rows or columns a Truncate or a Define may have changed. A name without a Table
+	// stands for all those of a schema that was dropped.
 	Touched []Name
 }
 
@@ -136,6 +137,10 @@ type Log interface {
 	Admit(ctx context.Context, table *dialect.Table, key []string) (unlogged []string, err error)
 	// Shape is text that changes when the table's definition or its server does.
 	Shape(ctx context.Context, table Name) (string, error)
+	// Beginning is the oldest position that can still be read.
+	Beginning(ctx context.Context) (Position, error)
+	// Release lets the server forget all that it has logged so far.
+	Release(ctx context.Context) error
 	// Snapshot is taken after the tables were admitted.
 	Snapshot(ctx context.Context) (Snapshot, error)
 	Open(ctx context.Context, from Position, wanted Filter) (Stream, error)

@@ -3,7 +3,6 @@ package tablesync
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -33,9 +32,16 @@ func (r *following) wants(name changelog.Name, at changelog.Position) bool {
 	return table != nil && !table.outdated && at.Compare(table.position) >= 0
 }
 
-// oldest is the position of the table that is furthest behind.
-func (r *following) oldest() changelog.Position {
-	return slices.MinFunc(slices.Collect(maps.Values(r.tables)), func(a, b *followed) int { return a.position.Compare(b.position) }).position
+// extent gives the positions of the tables that are furthest behind and furthest ahead.
+func extent(tables map[changelog.Name]*followed) (oldest, newest changelog.Position) {
+	var all []changelog.Position
+	for _, table := range tables {
+		all = append(all, table.position)
+	}
+	if len(all) == 0 {
+		return oldest, newest
+	}
+	return slices.MinFunc(all, changelog.Position.Compare), slices.MaxFunc(all, changelog.Position.Compare)
 }
 
 func logFailure(err error) error {
@@ -48,16 +54,25 @@ func logFailure(err error) error {
 // applyLog goes to the log's present end, or until a table needs another look.
 func (r *following) applyLog(ctx context.Context) (err error) {
 	if r.stream == nil {
-		if r.stream, err = r.log.Open(ctx, r.oldest(), r.wants); err != nil {
+		oldest, _ := extent(r.tables)
+		if r.stream, err = r.log.Open(ctx, oldest, r.wants); err != nil {
 			return logFailure(err)
 		}
+		r.holdsLog = true
 	}
 	defer r.reportChanges(time.Now())
 	end, err := r.stream.End(ctx)
 	for err == nil && !changelog.Reached(r.stream, end) && !r.surveyDue.IsZero() {
 		err = (&batch{following: r}).run(ctx, end)
 	}
-	return err
+	if oldest, _ := extent(r.tables); err != nil || time.Now().Before(r.storeDue) || oldest.Compare(r.stream.Position()) >= 0 {
+		return err
+	}
+	// While the tables are quiet their position must still move, or the source would keep its log, or purge it.
+	r.storeDue = time.Now().Add(storeEvery)
+	b := &batch{following: r}
+	defer b.release()
+	return b.commit(ctx)
 }
 
 func (r *following) reportChanges(started time.Time) {
@@ -70,12 +85,14 @@ func (r *following) reportChanges(started time.Time) {
 	}
 }
 
+func (b *batch) release() {
+	if b.conn != nil {
+		b.conn.Release()
+	}
+}
+
 func (b *batch) run(ctx context.Context, end changelog.Position) error {
-	defer func() {
-		if b.conn != nil {
-			b.conn.Release()
-		}
-	}()
+	defer b.release()
 	for deadline := time.Now().Add(batchTime); ; {
 		event, err := b.stream.Next(ctx)
 		if err != nil {
@@ -91,15 +108,25 @@ func (b *batch) run(ctx context.Context, end changelog.Position) error {
 	if !b.dirty && time.Now().Before(b.storeDue) {
 		return nil
 	}
+	if changelog.Reached(b.stream, end) {
+		b.storeDue = time.Now().Add(storeEvery)
+	}
 	return b.commit(ctx)
 }
 
-func (b *batch) take(ctx context.Context, event *changelog.Event) error {
-	for _, name := range event.Touched {
-		if !b.wants(name, event.At) {
-			continue
+func (r *following) touchedBy(event *changelog.Event) (tables []*followed) {
+	for _, touched := range event.Touched {
+		for name, table := range r.tables {
+			if (touched == name || touched == changelog.Name{Schema: name.Schema}) && r.wants(name, event.At) {
+				tables = append(tables, table)
+			}
 		}
-		table := b.tables[name]
+	}
+	return tables
+}
+
+func (b *batch) take(ctx context.Context, event *changelog.Event) error {
+	for _, table := range b.touchedBy(event) {
 		if err := b.begin(ctx, table); err != nil {
 			return err
 		}
@@ -126,6 +153,9 @@ func (b *batch) take(ctx context.Context, event *changelog.Event) error {
 		return err
 	}
 	size, err := table.add(ctx, event)
+	if table.outdated {
+		b.surveyDue = time.Time{}
+	}
 	if b.dirty, b.size = true, b.size+size; err != nil || b.size < pendingBytes {
 		return table.blame(err)
 	}
@@ -184,6 +214,5 @@ func (b *batch) commit(ctx context.Context) error {
 		table.Rows, table.Changed = table.Rows+table.uncommitted.rows, table.Changed+table.uncommitted.changed
 		table.uncommitted.rows, table.uncommitted.changed = 0, 0
 	}
-	b.storeDue = time.Now().Add(storeEvery)
 	return b.stream.Confirm(ctx, reached)
 }

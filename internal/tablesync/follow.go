@@ -36,6 +36,8 @@ type following struct {
 	// surveyDue is when to look at the definitions again, and storeDue when to store a position that alone has moved.
 	surveyDue, storeDue time.Time
 	stream              changelog.Stream
+	// holdsLog is set once the server may be keeping its log for this follower.
+	holdsLog bool
 }
 
 // CatchUp brings the tables up to where the log ends now. The Sync's Mode is not used. There is an Outcome even with an error.

@@ -20,7 +20,7 @@ type followed struct {
 	*tableCopy
 	mark
 	id string
-	// outdated is set once the log has shown a new definition.
+	// outdated is set once the log has shown a new definition, or two rows under one key.
 	outdated    bool
 	uncommitted struct{ rows, changed int64 }
 
@@ -111,6 +111,7 @@ func (t *followed) add(ctx context.Context, event *changelog.Event) (size int, e
 		return 0, fmt.Errorf("the log has a change without its key %s; check the table's replica identity", t.key[at])
 	}
 	from := t.changeOf(before, event.Kind != changelog.Insert)
+	t.outdated = t.outdated || t.sharesKey(t.changes[from].row, event)
 	if size = changeSize + 2*len(t.scratch); after == nil {
 		t.changes[from].row = nil
 		return size, nil
@@ -127,9 +128,27 @@ func (t *followed) add(ctx context.Context, event *changelog.Event) (size int, e
 			return size, t.moveInPlace(ctx, from, before, after)
 		}
 		t.changes[from].row, to = nil, t.changeOf(after, false)
+		t.outdated = t.outdated || t.changes[to].row != nil
 	}
 	t.changes[to].row = row
 	return size, nil
+}
+
+// sharesKey reports whether a change is about another row than the one pending under its key. That can happen for a
+// while to a key that is deferred, or only named.
+func (t *followed) sharesKey(pending []record.Value, event *changelog.Event) bool {
+	if pending == nil || event.Before == nil {
+		return pending != nil && event.Kind == changelog.Insert
+	}
+	if _, named := t.Keys[strings.ToLower(t.from.table.Name)]; !named && t.Source.Kind() == database.MySQL {
+		return false // Its primary key always holds, while a virtual column may differ from one look to the next.
+	}
+	for i, value := range pending {
+		if was := event.Before[t.fields[i]]; !was.IsOmitted() && !value.IsOmitted() && !was.Equal(value) {
+			return true
+		}
+	}
+	return false
 }
 
 func sizeOf(v record.Value) (size int) {
@@ -150,7 +169,7 @@ func (t *followed) moveInPlace(ctx context.Context, from int, before, after []re
 	if t.changes[from].row == nil {
 		t.changes[from].stored = nil // Otherwise it would read as a delete.
 	}
-	if err := t.flush(ctx); err != nil {
+	if err := t.flush(ctx); err != nil || t.outdated {
 		return err
 	}
 	equations, arguments := make([]string, len(t.key)), make([]any, 2*len(t.key))

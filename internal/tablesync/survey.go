@@ -31,6 +31,8 @@ type survey struct {
 	current  map[changelog.Name]*followed
 	admitted map[dialect.TableName]admission
 	snapshot changelog.Snapshot
+	// mayResume says that a table which failed has perhaps a position to go on from.
+	mayResume bool
 }
 
 type admission struct {
@@ -47,21 +49,16 @@ func (r *following) survey(ctx context.Context) error {
 	if err := s.selectTables(ctx); err != nil {
 		return err
 	}
-	var uncopied []Table
-	for _, table := range r.outcome.Selected {
-		if earlier, failed := r.failures[table.Name]; failed && time.Since(earlier.at) < retryCopyAfter {
-			r.report(earlier.Result)
-			continue
-		}
-		err := s.visit(ctx, table, s.inspect)
-		if dialect.Inspect(err).Transient {
-			return err
-		}
-		if _, needsCopy := s.admitted[table.Name]; needsCopy {
-			uncopied = append(uncopied, table)
-		} else if err != nil {
-			r.report(Result{Table: table, Err: err})
-		}
+	uncopied, err := s.inspectAll(ctx, r.outcome.Selected)
+	if err != nil {
+		return err
+	}
+	behind, err := s.leftBehind(ctx)
+	if err == nil {
+		behind, err = s.inspectAll(ctx, behind)
+	}
+	if uncopied = append(uncopied, behind...); err != nil {
+		return err
 	}
 	pause := max(surveyEvery, 20*time.Since(started))
 	if len(uncopied) > 0 {
@@ -75,7 +72,50 @@ func (r *following) survey(ctx context.Context) error {
 		r.tables = s.current
 	}
 	r.surveyDue = time.Now().Add(pause)
+	if len(r.tables) == 0 && r.holdsLog && !s.mayResume {
+		return r.log.Release(ctx)
+	}
 	return nil
+}
+
+// inspectAll returns those of the tables that need a copy.
+func (s *survey) inspectAll(ctx context.Context, tables []Table) (uncopied []Table, _ error) {
+	for _, table := range tables {
+		if earlier, failed := s.failures[table.Name]; failed && time.Since(earlier.at) < retryCopyAfter {
+			s.report(earlier.Result)
+			continue
+		}
+		err := s.visit(ctx, table, s.inspect)
+		if dialect.Inspect(err).Transient {
+			return nil, err
+		}
+		if _, needsCopy := s.admitted[table.Name]; needsCopy {
+			uncopied = append(uncopied, table)
+		} else if err != nil {
+			s.report(Result{Table: table, Err: err})
+		}
+	}
+	return uncopied, nil
+}
+
+// leftBehind withdraws the tables that were not followed for a while, if the log has moved on with the others.
+func (s *survey) leftBehind(ctx context.Context) (tables []Table, _ error) {
+	oldest, newest := extent(s.current)
+	if oldest == newest {
+		return nil, nil
+	}
+	beginning, err := s.log.Beginning(ctx)
+	if err != nil || newest.Compare(beginning) < 0 {
+		return nil, err
+	}
+	for name, table := range s.current {
+		if table.position.Compare(beginning) < 0 {
+			tables = append(tables, table.Table)
+			delete(s.marks, table.id)
+			delete(s.current, name)
+		}
+	}
+	return tables, nil
 }
 
 // report keeps one failure for a table, though it may be surveyed twice in a call.
@@ -122,6 +162,7 @@ func (s *survey) shapeOf(ctx context.Context, c *tableCopy) (string, error) {
 // inspect adds a table to those that are current or to those that are admitted.
 func (s *survey) inspect(ctx context.Context, c *tableCopy) error {
 	if current, err := s.resume(ctx, c); current || err != nil {
+		s.mayResume = s.mayResume || err != nil
 		return err
 	}
 	// First of all, since preparing the target would hide that it lacked something.
@@ -172,7 +213,7 @@ func (s *survey) copyTables(ctx context.Context, tables []Table) (err error) {
 		return err
 	}
 	var copied []Table
-	s.Mode = s
+	s.Mode, s.holdsLog = s, true
 	for result := range s.Run(ctx, tables) {
 		switch {
 		case dialect.Inspect(result.Err).Lost || ctx.Err() != nil:

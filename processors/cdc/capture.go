@@ -87,8 +87,11 @@ func (c *capture) properties() []*flowfile.Property {
 }
 
 func (c *capture) prepare(setup *flowfile.Setup) {
-	if c.writer == nil {
+	if setup.Prompt(); c.writer == nil {
 		return
+	}
+	if setup.Clustered {
+		setup.Refuse("Record Writer", errRecordsNeedOneQueue)
 	}
 	if c.wholeTransactions || c.eventsPerFile > 1 || c.includesBounds || c.includesSchema {
 		setup.Refuse("Record Writer", errRecordsAreNoEvents)

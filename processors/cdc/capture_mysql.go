@@ -21,6 +21,7 @@ const (
 	offsetKey = "binlog.position"
 	gtidsKey  = "binlog.gtidset"
 	serverKey = "binlog.server"
+	tablesKey = "binlog.tables"
 )
 
 // CaptureChangeMySQL sends the changes in a MySQL or MariaDB binlog.
@@ -33,6 +34,7 @@ var CaptureChangeMySQL = flowfile.Define(flowfile.Spec[captureMySQL]{
 			"and dates and times are spelled as in SQL with all their digits. Bytes that are not UTF-8 are in Base64, and their column has the member encoding.",
 		"The position is stored with the FlowFiles, even inside a transaction, so a crash repeats no event.",
 		"A purged binlog, a change logged as a statement or in part, and a stored position that is another server's are errors. NiFi passes over them.",
+		"Rows are described as their table was at the time. If the log does not name the columns and they cannot be known, that is an error.",
 		"Begin and commit events come only for transactions that have other events. Events Per FlowFile gathers events across transactions.",
 		"binlog.gtidset gains a transaction at its commit. MariaDB's GTIDs work too, and Server ID is random by default.",
 	},
@@ -40,7 +42,7 @@ var CaptureChangeMySQL = flowfile.Define(flowfile.Spec[captureMySQL]{
 		fileKey: "The file that the last event is in.", offsetKey: "Its offset there.",
 		gtidsKey: "In place of those two under Use Binlog GTID, the transactions that have been read.",
 	}),
-	Stateful:      "The position in the log and the next event's number. Clear it to start where the properties say.",
+	Stateful:      "The position in the log, the next event's number, and the tables' columns if the log does not name them. Clear it to start where the properties say.",
 	Properties:    (*captureMySQL).properties,
 	Relationships: []flowfile.Relationship{flowfile.Success.Doc("Changes, in the order of the log.")},
 	Serial:        true, PrimaryOnly: true,
@@ -126,7 +128,8 @@ func (c *captureMySQL) open(ctx context.Context, state flowfile.State, wanted ch
 	if c.server, err = binlog.Inspect(ctx, c.pool); err != nil {
 		return nil, err
 	}
-	options := binlog.Options{ServerID: c.serverID, UseGTIDs: c.usesGTIDs, Wanted: wanted}
+	options := binlog.Options{ServerID: c.serverID, UseGTIDs: c.usesGTIDs, Wanted: wanted, Historical: true}
+	options.Definitions, _ = state.Get(tablesKey)
 	file, hasFile := state.Get(fileKey)
 	gtids, hasGTIDs := state.Get(gtidsKey)
 	switch {
@@ -162,6 +165,7 @@ func (c *captureMySQL) storedPosition(state flowfile.State, file string) (change
 }
 
 func (c *captureMySQL) store(tx flowfile.Tx, stream changelog.Stream) {
+	update(tx.State(), tablesKey, stream.(*binlog.Stream).Definitions())
 	if c.usesGTIDs {
 		update(tx.State(), gtidsKey, stream.(*binlog.Stream).GTIDs())
 		return

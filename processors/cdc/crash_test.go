@@ -171,12 +171,8 @@ func BenchmarkFollow(b *testing.B) {
 			from.Exec(churnTable)
 			job := followJob(b, from, to)
 			job.run(b).Succeed()
-			arguments := []string{"serve", job.flow, "--data", job.dataDir, "--listen", "127.0.0.1:0"}
-			for name, value := range job.parameters {
-				arguments = append(arguments, "--param", name+"="+value)
-			}
-			serving := testserver.Start(b, testserver.Binary(b), arguments...)
-			time.Sleep(time.Second)
+			serving := job.serve(b)
+			time.Sleep(3 * time.Second) // The load comes after a quiet spell.
 			written, started := make(chan time.Time, rounds), time.Now()
 			go func() {
 				defer close(written)
@@ -190,7 +186,7 @@ func BenchmarkFollow(b *testing.B) {
 					written <- at
 				}
 			}()
-			var worst, worstAwake, total time.Duration
+			var worst, total time.Duration
 			applied := -1
 			for round := range rounds {
 				at := <-written
@@ -203,13 +199,9 @@ func BenchmarkFollow(b *testing.B) {
 					}
 				}
 				worst, total = max(worst, time.Since(at)), total+time.Since(at)
-				if at.Sub(started) > time.Second { // An idle source is asked only once a second.
-					worstAwake = max(worstAwake, time.Since(at))
-				}
 			}
 			b.ReportMetric(rounds*1000/time.Since(started).Seconds(), "changes/s")
 			b.ReportMetric(float64(worst.Milliseconds()), "worst-lag-ms")
-			b.ReportMetric(float64(worstAwake.Milliseconds()), "worst-lag-after-1s-ms")
 			b.ReportMetric(float64(total.Milliseconds()/rounds), "mean-lag-ms")
 			serving.Kill()
 			_ = job.run(b).Wait() // It finishes the run that was killed.

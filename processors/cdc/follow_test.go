@@ -278,3 +278,43 @@ func TestFollowNeedsOnlyTheDocumentedPrivileges(t *testing.T) {
 		wantList(t, to.Rows(churnRows), "1|1|a", "2|2|b")
 	})
 }
+
+func TestFollowSurvivesAKeyThatIsBrieflyNotUnique(t *testing.T) {
+	each(t, allServers, func(t *testing.T, from source) {
+		to, own := testdb.Postgres(t), props{"key.t": "id"}
+		if from.Exec("CREATE TABLE t (id int NOT NULL, n int)", "INSERT INTO t VALUES (1, 1), (2, 2), (3, 3)"); from.server == "postgres" {
+			own = nil
+			from.Exec("ALTER TABLE t ADD PRIMARY KEY (id) DEFERRABLE, REPLICA IDENTITY FULL")
+		}
+		r := from.follow(t, to, own)
+		catchUp(t, r)
+		for _, statements := range [][]string{
+			{"UPDATE t SET id = id + 1"},
+			{"START TRANSACTION", "INSERT INTO t VALUES (7, 1)", "INSERT INTO t VALUES (7, 2)", "DELETE FROM t WHERE id = 7 AND n = 2", "COMMIT"},
+		} {
+			if from.server == "postgres" && len(statements) > 1 {
+				statements[0] += "; SET CONSTRAINTS ALL DEFERRED"
+			}
+			from.Exec(statements...)
+			catchUp(t, r)
+			wantSame(t, from, to, "SELECT * FROM t ORDER BY id")
+		}
+	})
+}
+
+func TestFollowCopiesATableThatWasLeftOutForAWhile(t *testing.T) {
+	each(t, allServers, func(t *testing.T, from source) {
+		to := testdb.Postgres(t)
+		from.Exec(churnTable, "CREATE TABLE other (id int PRIMARY KEY)")
+		both, one := from.follow(t, to, nil).Trigger().Restart(), from.follow(t, to, props{"Tables": "other"})
+		from.Exec("INSERT INTO t VALUES (1, 1, 'a')", "INSERT INTO other VALUES (1)")
+		if catchUp(t, one); from.server != "postgres" {
+			from.Exec("FLUSH BINARY LOGS", "INSERT INTO other VALUES (2)")
+			catchUp(t, one)
+			from.purge(t)
+		}
+		one.Restart()
+		catchUp(t, both)
+		wantList(t, to.Rows(churnRows), "1|1|a")
+	})
+}

@@ -163,8 +163,14 @@ func (s source) loseLog(t testing.TB) string {
 		s.dropSlots()
 		return "is missing"
 	}
+	s.Exec("FLUSH BINARY LOGS")
+	s.purge(t)
+	return "purged"
+}
+
+// purge deletes all but the newest file of a binlog.
+func (s source) purge(t testing.TB) {
 	testserver.Eventually(t, func() error {
-		s.Exec("FLUSH BINARY LOGS")
 		files := s.Rows("SHOW BINARY LOGS")
 		newest, _, _ := strings.Cut(files[len(files)-1], "|")
 		time.Sleep(100 * time.Millisecond) // MariaDB keeps a file until its checkpoint.
@@ -173,5 +179,4 @@ func (s source) loseLog(t testing.TB) string {
 		}
 		return nil
 	})
-	return "purged"
 }

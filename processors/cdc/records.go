@@ -14,6 +14,9 @@ import (
 var errRecordsAreNoEvents = errors.New("records are gathered by table and have no begin, commit or DDL events, " +
 	"so the properties about those must keep their defaults")
 
+var errRecordsNeedOneQueue = errors.New("in a cluster, a new primary's records would overtake those still queued on the old one, " +
+	"and leave wrong rows; use SyncTables in the mode Follow, or events, which are numbered")
+
 // A recordOutput holds a run of one table's changes that have the same fields.
 type recordOutput struct {
 	*output

@@ -42,6 +42,12 @@ var SyncTables = flowfile.Define(flowfile.Spec[syncTables]{
 		flowfile.Failure.Doc("A table failed, and its target has the rows that it had."),
 	},
 	Serial: true, PrimaryOnly: true,
+	Prepare: func(c *syncTables, setup *flowfile.Setup) error {
+		if c.mode == "Follow" {
+			setup.Prompt()
+		}
+		return nil
+	},
 	// After an interruption every table is simply done again.
 	Resumable: true,
 	Source:    func(ctx context.Context, c *syncTables, tx flowfile.Tx) error { return c.run(ctx, tx, nil) },

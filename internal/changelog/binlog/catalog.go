@@ -2,11 +2,11 @@ package binlog
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/millrace/millrace/flowfile/record"
 	"github.com/millrace/millrace/internal/changelog"
@@ -20,13 +20,10 @@ type catalog struct {
 	tables     map[changelog.Name]*table
 	charsets   map[string]*charset
 	collations map[int]string
+	history    history
+	// checkUnchanged, if set, makes sure that a table's present columns begin with those that it had in the log.
+	checkUnchanged func(context.Context, changelog.Name) error
 }
-
-const columnsQuery = `SELECT column_name, data_type, column_type, character_set_name, column_key = 'PRI'
-	FROM information_schema.columns WHERE table_schema = ? AND table_name = ? ORDER BY ordinal_position`
-
-var errDrift = errors.New("its columns are no longer those of the logged rows; " +
-	"the log names its own columns once the server has binlog_row_metadata=FULL")
 
 func (c *catalog) table(ctx context.Context, name changelog.Name, id uint64, layout []byte) (*table, error) {
 	if known := c.tables[name]; known != nil && known.layout == string(layout) {
@@ -37,24 +34,20 @@ func (c *catalog) table(ctx context.Context, name changelog.Name, id uint64, lay
 	if err != nil {
 		return nil, err
 	}
-	declared, err := c.querier.Strings(ctx, columnsQuery, name.Schema, name.Table)
-	if err != nil {
-		return nil, err
-	}
 	if columns[0].name == "" {
-		key, err = c.takeDeclared(columns, declared)
+		key, err = c.complete(ctx, name, columns)
 	} else {
-		err = c.takeLogged(ctx, columns)
+		err = c.takeLogged(ctx, name, columns)
 	}
 	if err != nil {
 		return nil, err
 	}
 	t := &table{Table: changelog.Table{Name: name, ID: id, Fields: &record.Schema{Name: name.Table}, Key: key}, columns: columns, layout: string(layout)}
-	for i := range columns {
-		column := &columns[i]
-		if at := slices.IndexFunc(declared, func(row []string) bool { return row[0] == column.name }); at >= 0 && pluginSize(declared[at][1]) == column.size {
-			column.plugin = declared[at][1]
-		}
+	shown := len(columns)
+	for c.isMariaDB && shown > 1 && strings.HasPrefix(columns[shown-1].name, hashPrefix) && !slices.Contains(key, shown-1) {
+		shown--
+	}
+	for _, column := range columns[:shown] {
 		fieldType, jdbcType := column.types()
 		t.Fields.Fields = append(t.Fields.Fields, record.Field{Name: column.name, Type: fieldType, Nullable: true})
 		t.JDBCTypes = append(t.JDBCTypes, jdbcType)
@@ -76,55 +69,26 @@ func pluginSize(dataType string) int {
 	return -1
 }
 
-// takeDeclared goes by the table as it is now, provided that the logged types agree with it.
-func (c *catalog) takeDeclared(columns []column, declared [][]string) (key []int, err error) {
-	if len(declared) != len(columns) {
-		return nil, errDrift
+func (c *column) takePlugin(dataType string) {
+	if pluginSize(dataType) == c.size {
+		c.plugin = dataType
 	}
-	for i, row := range declared {
-		column := &columns[i]
-		if loggedType(row[1]) != column.kind {
-			return nil, errDrift
-		}
-		column.name, column.charset = row[0], c.charset(row[3])
-		if column.kind == typeEnum || column.kind == typeSet {
-			column.labels = dialect.EnumLabels(row[2])
-		} else {
-			column.unsigned = strings.Contains(row[2], "unsigned")
-		}
-		if row[4] == "1" {
-			key = append(key, i)
-		}
-	}
-	return key, nil
 }
 
-func loggedType(dataType string) byte {
-	kind, named := map[string]byte{
-		"tinyint": typeTiny, "smallint": typeShort, "mediumint": typeInt24, "int": typeLong, "bigint": typeLongLong,
-		"float": typeFloat, "double": typeDouble, "decimal": typeDecimal, "bit": typeBit, "year": typeYear,
-		"date": typeDate, "time": typeTime, "datetime": typeDateTime, "timestamp": typeTimestamp,
-		"char": typeString, "binary": typeString, "varchar": typeVarChar, "varbinary": typeVarChar,
-		"enum": typeEnum, "set": typeSet, "json": typeJSON, "vector": typeVector,
-	}[dataType]
-	switch {
-	case named:
-		return kind
-	case pluginSize(dataType) > 0:
-		return typeString
-	case strings.HasSuffix(dataType, "text"), strings.HasSuffix(dataType, "blob"):
-		return typeBlob
+// takeLogged finds the character sets of the logged collations, and the types that MariaDB logs as BINARY.
+func (c *catalog) takeLogged(ctx context.Context, table changelog.Name, columns []column) error {
+	declared, err := c.querier.Strings(ctx, columnsQuery, table.Schema, table.Table)
+	if err == nil {
+		err = c.learnCollations(ctx)
 	}
-	return typeGeometry
-}
-
-// takeLogged finds the character sets of the logged collations.
-func (c *catalog) takeLogged(ctx context.Context, columns []column) error {
-	if err := c.learnCollations(ctx); err != nil {
+	if err != nil {
 		return err
 	}
 	for i := range columns {
 		column := &columns[i]
+		if at := slices.IndexFunc(declared, func(row []string) bool { return row[0] == column.name }); at >= 0 {
+			column.takePlugin(declared[at][1])
+		}
 		name, known := c.collations[column.collation]
 		if !known && column.collation != 0 {
 			return fmt.Errorf("column %s has the unknown collation %d", column.name, column.collation)
@@ -174,4 +138,20 @@ func (c *catalog) charset(name string) *charset {
 		c.charsets[name] = newCharset(name, c.querier)
 	}
 	return c.charsets[name]
+}
+
+// inUTF8 converts a statement from its client's character set. One with binary data in it stays as it is.
+func (c *catalog) inUTF8(ctx context.Context, text []byte, collation int) (string, error) {
+	if utf8.Valid(text) {
+		return string(text), nil
+	}
+	if err := c.learnCollations(ctx); err != nil {
+		return "", err
+	}
+	if charset := c.charset(c.collations[collation]); charset != nil {
+		if decoded, err := charset.decode(ctx, text, new(record.Arena)); err == nil || dialect.Inspect(err).Transient {
+			return string(decoded), err
+		}
+	}
+	return string(text), nil
 }

@@ -66,6 +66,14 @@ func (l *Log) Shape(ctx context.Context, table changelog.Name) (string, error) {
 	return fmt.Sprintf("%s %q", l.server.Identity(), columns), err
 }
 
+// Beginning implements changelog.Log.
+func (l *Log) Beginning(ctx context.Context) (changelog.Position, error) {
+	return l.server.Beginning(ctx)
+}
+
+// Release does nothing, like a Stream's Confirm.
+func (l *Log) Release(context.Context) error { return nil }
+
 // Open implements changelog.Log.
 func (l *Log) Open(ctx context.Context, from changelog.Position, wanted changelog.Filter) (changelog.Stream, error) {
 	stream, err := l.server.Open(ctx, Options{ServerID: l.ServerID, From: from, Wanted: wanted})

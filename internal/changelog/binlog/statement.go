@@ -23,10 +23,7 @@ const (
 
 // classify tells what a statement does, and to which tables. It may name too many, but for TRUNCATE.
 func classify(text, database string) (effect, []changelog.Name) {
-	p := parser{text: text, database: database}
-	if p.advance(); p.accept("SET") && p.accept("STATEMENT") {
-		p.skipTo("FOR")
-	}
+	p := parse(text, database)
 	switch {
 	case p.accept("BEGIN"), p.accept("XA") && p.accept("START"):
 		return begins, nil
@@ -54,7 +51,8 @@ func classify(text, database string) (effect, []changelog.Name) {
 			return defines, p.namesUntil()
 		}
 		if p.accept("DATABASE", "SCHEMA") {
-			return defines, nil
+			p.skipAll("IF", "EXISTS")
+			return defines, []changelog.Name{{Schema: p.token}}
 		}
 	case p.accept("CREATE"):
 		if p.skipAll("OR", "REPLACE"); p.accept("TABLE") {
@@ -71,11 +69,37 @@ func classify(text, database string) (effect, []changelog.Name) {
 	return harmless, nil
 }
 
+// keepsColumns reports whether a statement is an ALTER that at most adds columns at the end.
+func keepsColumns(text string) bool {
+	p := parse(text, "")
+	keeps := p.accept("ALTER")
+	for keeps && !p.ended {
+		switch {
+		case p.accept("CHANGE", "MODIFY", "FIRST", "AFTER", "CONVERT"):
+			keeps = false
+		case p.accept("DROP", "RENAME"):
+			keeps = p.accept("INDEX", "KEY", "PRIMARY", "FOREIGN", "CONSTRAINT", "CHECK", "PARTITION", "DEFAULT")
+		default:
+			p.advance()
+		}
+	}
+	return keeps
+}
+
 // A parser looks at one token at a time, so a long statement costs only what is read of it.
 type parser struct {
 	text, database string
 	token          string
 	quoted, ended  bool
+}
+
+// parse goes to a statement's first word.
+func parse(text, database string) parser {
+	p := parser{text: text, database: database}
+	if p.advance(); p.accept("SET") && p.accept("STATEMENT") {
+		p.skipTo("FOR")
+	}
+	return p
 }
 
 // altered names the tables of ALTER TABLE, or none if only ordinary indexes change.

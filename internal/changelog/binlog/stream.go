@@ -2,6 +2,7 @@ package binlog
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -20,6 +21,10 @@ type Options struct {
 	UseGTIDs bool
 	GTIDs    string
 	Wanted   changelog.Filter
+	// Historical describes rows as their table was at the time, or fails. Without it the caller must discard those that
+	// come before a Define of their table. Definitions is what the last such stream knew, if anything.
+	Historical  bool
+	Definitions string
 }
 
 // A Stream is a changelog.Stream.
@@ -57,6 +62,12 @@ func (s *Server) Open(ctx context.Context, options Options) (_ *Stream, err erro
 		err = fmt.Errorf("%s has gtid_mode=%s; to use GTIDs it needs gtid_mode=ON", s.pool.Target(), s.variables["gtid_mode"])
 	default:
 		stream.done, err = parseMySQLGTIDs(options.GTIDs)
+	}
+	if options.Historical {
+		stream.catalog.checkUnchanged = stream.checkUnchanged
+	}
+	if err == nil && options.Definitions != "" {
+		err = json.Unmarshal([]byte(options.Definitions), &stream.catalog.history.definitions)
 	}
 	if err != nil {
 		return nil, err
@@ -146,7 +157,7 @@ func (s *Stream) interpret(ctx context.Context, raw rawEvent) (err error) {
 			s.event.Kind = changelog.Begin
 		}
 	case eventQuery, eventCompressedQuery, eventLoadQuery:
-		return s.readQuery(raw)
+		return s.readQuery(ctx, raw)
 	case eventXID:
 		s.finish()
 	case eventXAPrepare:
@@ -191,7 +202,7 @@ func (s *Stream) finish() {
 	s.within, s.explicit, s.hasRows, s.position = false, false, false, s.end
 }
 
-func (s *Stream) readQuery(raw rawEvent) (err error) {
+func (s *Stream) readQuery(ctx context.Context, raw rawEvent) (err error) {
 	const threadAndDuration, errorCode, loadFields = 8, 2, 13
 	r := reader{rest: raw.body}
 	r.take(threadAndDuration)
@@ -201,7 +212,7 @@ func (s *Stream) readQuery(raw rawEvent) (err error) {
 	if raw.kind == eventLoadQuery {
 		r.take(loadFields)
 	}
-	r.take(statusLength)
+	collation := clientCollation(r.take(statusLength))
 	database := string(r.take(nameLength))
 	r.take(1)
 	text := r.rest
@@ -211,8 +222,32 @@ func (s *Stream) readQuery(raw rawEvent) (err error) {
 	if err != nil || r.short {
 		return errMalformed
 	}
+	statement, err := s.catalog.inUTF8(ctx, text, collation)
+	if err != nil {
+		return err
+	}
 	s.event.Database = database
-	return s.obey(string(text))
+	return s.obey(statement)
+}
+
+// clientCollation looks among a query's status variables, where only a few can come before it.
+func clientCollation(status []byte) int {
+	const flags, sqlMode, autoIncrement, charsets, catalogName = 0, 1, 3, 4, 6
+	for r := (reader{rest: status}); len(r.rest) > 0; {
+		switch r.little(1) {
+		case flags, autoIncrement:
+			r.take(4)
+		case sqlMode:
+			r.take(8)
+		case catalogName:
+			r.sized(1)
+		case charsets:
+			return int(r.little(2))
+		default:
+			return 0
+		}
+	}
+	return 0
 }
 
 func (s *Stream) obey(text string) error {
@@ -239,6 +274,9 @@ func (s *Stream) obey(text string) error {
 	case defines:
 		s.event.Kind, s.event.Statement, s.event.Touched = changelog.Define, text, touched
 		clear(s.catalog.tables)
+		for _, name := range touched {
+			s.catalog.history.forget(name)
+		}
 	default:
 	}
 	if !s.explicit || effect == commits || effect == rollsBack {

@@ -69,7 +69,11 @@ type column struct {
 	charset *charset
 	// plugin is uuid, inet4 or inet6, which MariaDB logs as BINARY.
 	plugin string
+	// respell is set if a question mark in a label may be another character.
+	respell respeller
 }
+
+type respeller func(ctx context.Context, n uint64, blurred string) (string, error)
 
 func (t *table) readRow(ctx context.Context, r *reader, arena *record.Arena) (row []record.Value, err error) {
 	row = arena.Values(len(t.columns))
@@ -82,7 +86,7 @@ func (t *table) readRow(ctx context.Context, r *reader, arena *record.Arena) (ro
 			return nil, fmt.Errorf("table %s, column %s: %w", t.Name, t.columns[i].name, err)
 		}
 	}
-	return row, r.err()
+	return row[:len(t.Fields.Fields)], r.err()
 }
 
 // parseTableMap reads what follows the table's name. The columns have names only under binlog_row_metadata=FULL.

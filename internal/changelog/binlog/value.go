@@ -100,7 +100,7 @@ func (c *column) read(ctx context.Context, r *reader, arena *record.Arena) (reco
 	case typeDate, typeDateTime, typeTimestamp, typeTime:
 		return c.readTemporal(r), nil
 	case typeEnum, typeSet:
-		return c.labelled(r.little(c.size))
+		return c.labelled(ctx, r.little(c.size))
 	case typeJSON:
 		text, err := jsonText(r.sized(c.size))
 		return record.StringBytes(text), err
@@ -130,22 +130,27 @@ func (c *column) text(ctx context.Context, data []byte, arena *record.Arena) (re
 	return record.String(address.String()), nil
 }
 
-func (c *column) labelled(n uint64) (record.Value, error) {
+func (c *column) labelled(ctx context.Context, n uint64) (_ record.Value, err error) {
+	var text string
 	switch count := len(c.labels); {
 	case n == 0:
-		return record.String(""), nil
 	case c.kind == typeEnum && n > uint64(count), c.kind == typeSet && n>>count != 0:
 		return record.Null(), errDrift
 	case c.kind == typeEnum:
-		return record.String(c.labels[n-1]), nil
-	}
-	var chosen []string
-	for i, label := range c.labels {
-		if n>>i&1 != 0 {
-			chosen = append(chosen, label)
+		text = c.labels[n-1]
+	default:
+		var chosen []string
+		for i, label := range c.labels {
+			if n>>i&1 != 0 {
+				chosen = append(chosen, label)
+			}
 		}
+		text = strings.Join(chosen, ",")
 	}
-	return record.String(strings.Join(chosen, ",")), nil
+	if c.respell != nil && strings.Contains(text, "?") {
+		text, err = c.respell(ctx, n, text)
+	}
+	return record.String(text), err
 }
 
 // readDecimal reads groups of nine digits in four bytes each, with shorter ones at both ends. The first bit is set

@@ -74,6 +74,19 @@ func (l *Log) confirmed(ctx context.Context) (position changelog.Position, exist
 	return position, true, err
 }
 
+// Beginning implements changelog.Log.
+func (l *Log) Beginning(ctx context.Context) (changelog.Position, error) {
+	position, _, err := l.confirmed(ctx)
+	return position, err
+}
+
+// Release implements changelog.Log.
+func (l *Log) Release(ctx context.Context) error {
+	_, err := l.Pool.Strings(ctx, "SELECT pg_catalog.pg_replication_slot_advance(slot_name, "+endExpression+
+		")::text FROM pg_catalog.pg_replication_slots WHERE slot_name = ? AND database = current_database() AND NOT active", l.Slot)
+	return err
+}
+
 // EnsureSlot makes the slot if it is missing, and returns its position.
 func (l *Log) EnsureSlot(ctx context.Context) (changelog.Position, error) {
 	position, exists, err := l.confirmed(ctx)
@@ -157,10 +170,13 @@ func (l *Log) publish(ctx context.Context, table *dialect.Table, quoted string) 
 }
 
 // shapeQuery covers what changes rows without a trace in the log. A column's xmin moves when it is altered, even to
-// the same type; a truncated partition has another file; and a table that left the publication and came back has another entry there.
+// the same type; an enum's labels can be renamed; a truncated partition has another file; and a table that left the
+// publication and came back has another entry there.
 const shapeQuery = `
 SELECT c.oid, c.relpersistence,
        ARRAY(SELECT (attnum, attname, atttypid, atttypmod, xmin) FROM pg_catalog.pg_attribute WHERE attrelid = c.oid AND attnum > 0 ORDER BY attnum),
+       ARRAY(SELECT (e.oid, e.enumlabel) FROM pg_catalog.pg_attribute a JOIN pg_catalog.pg_type t ON t.oid = a.atttypid
+             JOIN pg_catalog.pg_enum e ON e.enumtypid IN (t.oid, t.typelem, t.typbasetype) WHERE a.attrelid = c.oid ORDER BY e.oid),
        ARRAY(SELECT (relid::oid, pg_catalog.pg_relation_filenode(relid)) FROM pg_catalog.pg_partition_tree(c.oid) WHERE level > 0 ORDER BY relid),
        ARRAY(SELECT (p.oid, r.oid) FROM pg_catalog.pg_publication p LEFT JOIN pg_catalog.pg_publication_rel r ON r.prpubid = p.oid AND r.prrelid = c.oid WHERE p.pubname = ?)
 FROM pg_catalog.pg_class c WHERE c.oid = pg_catalog.to_regclass(?::text)`

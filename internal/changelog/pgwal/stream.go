@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/jackc/pglogrepl"
@@ -22,10 +23,12 @@ const (
 	// quietTime is how long Next waits before it asks the server how far it has come.
 	quietTime = 200 * time.Millisecond
 	// statusEvery is well under the usual wal_sender_timeout.
-	statusEvery = 5 * time.Second
+	statusEvery = time.Second
 	// slotWait allows for the server to notice that the slot's last reader has gone.
 	slotWait    = 3 * time.Second
 	objectInUse = "55006"
+
+	endExpression = "CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_flush_lsn() END"
 )
 
 type stream struct {
@@ -35,9 +38,11 @@ type stream struct {
 	relations           map[uint32]*relation
 	position, confirmed changelog.Position
 	within              bool
-	lastStatus          time.Time
 	event               changelog.Event
 	values              record.Arena
+
+	// lock guards the connection and confirmed, which keepAlive uses too.
+	lock sync.Mutex
 }
 
 // Open implements changelog.Log.
@@ -84,11 +89,28 @@ func (s *stream) start(ctx context.Context) error {
 		s.Close()
 		return fmt.Errorf("read the replication slot %s: %w", l.Slot, err)
 	}
+	go s.keepAlive(context.WithoutCancel(ctx))
 	return nil
 }
 
+// keepAlive stops the server from dropping a reader that is idle, or waits long for its target. It ends with the connection.
+func (s *stream) keepAlive(ctx context.Context) {
+	for alive := true; alive; {
+		time.Sleep(statusEvery)
+		s.lock.Lock()
+		alive = !s.Conn().IsClosed() && s.sendStatus(ctx, false) == nil
+		s.lock.Unlock()
+	}
+}
+
+func (s *stream) Close() {
+	s.lock.Lock()
+	defer s.lock.Unlock()
+	s.PostgresReplica.Close()
+}
+
 func (s *stream) End(ctx context.Context) (changelog.Position, error) {
-	rows, err := s.log.Pool.Strings(ctx, "SELECT CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_flush_lsn() END")
+	rows, err := s.log.Pool.Strings(ctx, "SELECT "+endExpression)
 	if err != nil {
 		return changelog.Position{}, err
 	}
@@ -100,12 +122,13 @@ func (s *stream) Position() changelog.Position { return s.position }
 func (s *stream) Within() bool { return s.within }
 
 func (s *stream) Confirm(ctx context.Context, done changelog.Position) error {
+	s.lock.Lock()
+	defer s.lock.Unlock()
 	s.confirmed.Offset = max(s.confirmed.Offset, done.Offset)
 	return s.sendStatus(ctx, false)
 }
 
 func (s *stream) sendStatus(ctx context.Context, wantReply bool) error {
-	s.lastStatus = time.Now()
 	return pglogrepl.SendStandbyStatusUpdate(ctx, s.Conn(), pglogrepl.StandbyStatusUpdate{
 		WALWritePosition: pglogrepl.LSN(s.confirmed.Offset), ReplyRequested: wantReply,
 	})
@@ -121,11 +144,8 @@ func (s *stream) Next(ctx context.Context) (*changelog.Event, error) {
 }
 
 func (s *stream) receive(ctx context.Context) error {
-	if time.Since(s.lastStatus) > statusEvery {
-		if err := s.sendStatus(ctx, false); err != nil {
-			return err
-		}
-	}
+	s.lock.Lock()
+	defer s.lock.Unlock()
 	briefly, cancel := context.WithTimeout(ctx, quietTime)
 	defer cancel()
 	received, err := s.Conn().ReceiveMessage(briefly)

@@ -37,8 +37,8 @@ flowContents:
         Statement Type Record Path: /operation
         Data Record Path: /row
         Table Name: ${cdc.table}
+        Update Keys: ${cdc.key}
         Delete Keys: ${cdc.key}
-        Rollback On Failure: "true"
         Pre-Processing SQL: ${cdc.event.type:equals('truncate'):ifElse(${cdc.table:prepend('DELETE FROM ')}, '')}
   connections:
     - {source: capture, destination: apply, selectedRelationships: [success]}
