@@ -80,6 +80,8 @@ func (a *account) prepare(setup *flowfile.Setup) {
 		}
 		if !strings.HasPrefix(property.Name, "mail.") {
 			setup.Warn(property.Name, "this is no JavaMail property, so it has no effect here or in NiFi")
+		} else if ours && name == "timeout" {
+			setup.Warn(property.Name, "Connection Timeout takes its place")
 		} else if err := a.applyJavaMail(name, strings.TrimSpace(property.Value), ours); err != nil {
 			setup.Refuse(property.Name, err)
 		}
@@ -169,7 +171,7 @@ func (a *account) greet(s session, w *wire) error {
 func (a *account) signIn(ctx context.Context, s session) error {
 	if !a.usesToken {
 		if err := s.signIn(a.user, a.password); err != nil {
-			return fmt.Errorf("sign in as %s with a password: %w", a.user, err)
+			return fmt.Errorf("sign in as %s with a password: %w", a.user, without(a.password, err))
 		}
 		return nil
 	}
@@ -182,5 +184,5 @@ func (a *account) signIn(ctx context.Context, s session) error {
 	} else if _, refused := errors.AsType[refusal](err); refused {
 		a.tokens.Rejected(token)
 	}
-	return fmt.Errorf("sign in as %s with a token: %w", a.user, err)
+	return fmt.Errorf("sign in as %s with a token: %w", a.user, without(token, without(xoauth2(a.user, token), err)))
 }

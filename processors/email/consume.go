@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -59,7 +60,7 @@ func defineConsumer(protocol, doc, difference string, own func(*consumer) []*flo
 		Schedule: "1 min",
 		Properties: func(c *consumer) []*flowfile.Property {
 			return slices.Concat(own(c), []*flowfile.Property{
-				flowfile.Int(&c.fetchSize, "Fetch Size", 1).Alias("fetch.size").Default("10").Env().Doc("How many messages to fetch before passing them on."),
+				flowfile.Int(&c.fetchSize, "Fetch Size", 1).Alias("fetch.size").Default("10").Env().Doc("How many messages to fetch, at least, before passing them on."),
 				flowfile.Bool(&c.remove, "Delete Messages").Alias("delete.messages").Default("false").Doc("Deletes each message once it is stored here."),
 			}, c.properties())
 		},
@@ -183,11 +184,14 @@ func (c *consumer) take(ctx context.Context, tx flowfile.Tx, s session, ids []st
 		stored = append(stored, id)
 		return nil
 	}
+	// In a cluster a checkpoint sends every remembered id to the other nodes, so slow ones are spaced out.
+	var due time.Time
 	for batch := range slices.Chunk(ids, c.fetchSize) {
-		if len(stored) > 0 {
+		if began := time.Now(); len(stored) > 0 && !began.Before(due) {
 			if err := tx.Checkpoint(ctx, nil, ""); err != nil {
 				return nil, err
 			}
+			due = time.Now().Add(min(4*time.Since(began), time.Second))
 		}
 		if err := s.fetch(batch, store); err != nil {
 			return nil, err

@@ -100,7 +100,7 @@ func TestEachMessageArrivesOnce(t *testing.T) {
 		properties flowtest.Props
 		left, read int
 	}{
-		"POP3":          {ConsumePOP3, "26510", nil, 26, -1},
+		"POP3":          {ConsumePOP3, "26510", flowtest.Props{"mail.pop3.timeout": "5000"}, 26, -1},
 		"POP3 TLS":      {ConsumePOP3, "26511", flowtest.Props{"SSL Context Service": "tls", "delete.messages": "true"}, 0, 0},
 		"POP3 STARTTLS": {ConsumePOP3, "26510", flowtest.Props{"SSL Context Service": "tls", "mail.pop3.starttls.enable": "true"}, 26, -1},
 		"POP3 token":    {ConsumePOP3, "26510", flowtest.Props{oauth: "Use OAuth2", token: "token"}, 26, -1},
@@ -209,6 +209,47 @@ func collect(into map[string]string) storeMessage {
 			into[id] = content.String()
 		}
 		return err
+	}
+}
+
+func TestQuotedSecretsAreHidden(t *testing.T) {
+	for says, a := range map[string]account{
+		"+OK\r\n-ERR what is PASS s3cret?\r\n":                           {user: "u", password: "s3cret"},
+		"+\r\n-ERR what is PASS " + xoauth2("u", "mill-token") + "?\r\n": {user: "u", usesToken: true, tokens: &fixedToken{}},
+	} {
+		if err := a.signIn(t.Context(), &pop3{wire: scripted(says)}); err == nil || !strings.HasSuffix(err.Error(), "PASS ***?") {
+			t.Errorf("got %v", err)
+		}
+	}
+}
+
+type slowCheckpoints struct {
+	flowfile.Tx
+	count *int
+}
+
+func (s slowCheckpoints) Checkpoint(ctx context.Context, input flowfile.File, progress string) error {
+	*s.count++
+	time.Sleep(50 * time.Millisecond)
+	return s.Tx.Checkpoint(ctx, input, progress)
+}
+
+func TestSlowCheckpointsAreSpacedOut(t *testing.T) {
+	const messages = 100
+	var checkpoints int
+	source := flowfile.Define(flowfile.Spec[consumer]{
+		Type:          "ScriptedMailbox",
+		Relationships: []flowfile.Relationship{flowfile.Success},
+		Source: func(ctx context.Context, c *consumer, tx flowfile.Tx) error {
+			c.fetchSize = 1
+			s := &pop3{wire: scripted(strings.Repeat("+OK\r\nx\r\n.\r\n", messages)), numbers: map[string][]int{"a": {1}}}
+			_, err := c.take(ctx, slowCheckpoints{tx, &checkpoints}, s, slices.Repeat([]string{"a"}, messages))
+			return err
+		},
+	})
+	flowtest.New(t, source, nil).Trigger().Want(flowfile.Success, messages)
+	if checkpoints == 0 || checkpoints > messages/2 {
+		t.Errorf("%d checkpoints", checkpoints)
 	}
 }
 

@@ -79,6 +79,14 @@ type refusal string
 
 func (r refusal) Error() string { return "the server answered: " + string(r[:min(len(r), 300)]) }
 
+// without hides a secret that a server has quoted in its refusal.
+func without(secret string, err error) error {
+	if no, refused := errors.AsType[refusal](err); refused && secret != "" {
+		return refusal(strings.ReplaceAll(string(no), secret, "***"))
+	}
+	return err
+}
+
 func xoauth2(user, token string) string {
 	return base64.StdEncoding.EncodeToString([]byte("user=" + user + "\x01auth=Bearer " + token + "\x01\x01"))
 }
