@@ -11,6 +11,8 @@ type Parsed struct {
 	// Adjusted reports that the text named a day or time that does not exist, such as
 	// 30 February, and that Java's rule for the dialect picked another.
 	Adjusted bool
+	// Loose reports what else only a lenient SimpleDateFormat takes: an hour just off its clock, or the wrong weekday.
+	Loose bool
 
 	zone              *time.Location
 	offset            int
@@ -100,6 +102,8 @@ func (p *parser) resolve() (Parsed, string) {
 	if !p.legacy && parsed.HasDate && !p.agreesWith(date) {
 		return parsed, "its date fields contradict each other"
 	}
+	parsed.Loose = p.legacy && (p.or(hour, 0) == 24 || p.or(clockHour, 1) == 0 || p.or(halfDayClockHour, 1) == 0 ||
+		p.seen.has(weekday) && p.or(weekday, 0)%7 != int(date.Weekday()))
 	seconds, nanos := p.timeOfDay(&parsed)
 	if !p.legacy && seconds >= secondsPerDay && seconds+nanos != secondsPerDay {
 		return parsed, "no such hour"

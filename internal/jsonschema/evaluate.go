@@ -3,8 +3,10 @@ package jsonschema
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strconv"
 
+	"github.com/millrace/millrace/internal/javaregex"
 	"github.com/millrace/millrace/internal/jsontree"
 )
 
@@ -12,6 +14,8 @@ const (
 	// MaxFaults is the most that Validate reports.
 	MaxFaults = 20
 	maxDepth  = 10 * jsontree.MaxDepth
+	// spareSteps is how many subschemas any document may be put to, before its size is considered.
+	spareSteps = 1 << 22
 )
 
 // A check is one keyword. It notes in seen, unless that is nil, the members or elements of v that it has looked at.
@@ -31,18 +35,48 @@ type evaluation struct {
 	path         []step
 	scope        []*resource
 	depth, count int
-	err          error
+	// allowance gives the most steps, once they are over spareSteps.
+	allowance func() int
+	err       error
 }
 
 // Validate returns what is wrong with a document, each with its place, such as "$.lines[2].price: must be at least 0".
 // The error means that there is no verdict.
 func (s *Schema) Validate(ctx context.Context, document *jsontree.Value) (faults []string, err error) {
-	e := evaluation{ctx: ctx, tracks: s.tracks}
+	e := s.evaluation(ctx, document)
 	if !e.apply(s.root, document, nil) && e.err == nil {
 		e.explains = true
 		e.apply(s.root, document, nil)
 	}
 	return e.faults, e.err
+}
+
+// evaluation allows several times the work of putting every value to every subschema. Only alternatives that go over
+// the same values again at each level need more, and their work grows exponentially.
+func (s *Schema) evaluation(ctx context.Context, document *value) *evaluation {
+	most := 0
+	return &evaluation{ctx: ctx, tracks: s.tracks, allowance: func() int {
+		if most == 0 {
+			most = 8 * s.size * countValues(document)
+		}
+		return most
+	}}
+}
+
+func countValues(v *value) int {
+	count := 1
+	for i := range v.Items {
+		count += countValues(&v.Items[i])
+	}
+	return count
+}
+
+// finds leaves the evaluation without a verdict if the search runs out of time.
+func (e *evaluation) finds(pattern *javaregex.Regexp, text string) (found bool) {
+	if e.err == nil {
+		found, e.err = pattern.Find(text)
+	}
+	return found
 }
 
 func (e *evaluation) goesOn() bool { return e.explains && len(e.faults) < MaxFaults }
@@ -52,7 +86,7 @@ func (e *evaluation) fault(reason string) bool {
 		place := "$"
 		for _, s := range e.path {
 			if s.container.Kind == jsontree.Object {
-				place += "." + s.container.Items[s.at].Key
+				place += fmt.Sprintf(".%.100s", s.container.Items[s.at].Key)
 			} else {
 				place += "[" + strconv.Itoa(s.at) + "]"
 			}
@@ -75,7 +109,9 @@ func (e *evaluation) apply(n *node, v *value, seen []bool) bool {
 	if e.count++; e.depth > maxDepth {
 		e.err = errors.New("the schema refers to itself without end")
 	} else if e.count%4096 == 0 && e.err == nil {
-		e.err = e.ctx.Err()
+		if e.err = e.ctx.Err(); e.count > spareSteps && e.count > e.allowance() {
+			e.err = errors.New("the schema's references check the same values over and over, which would take too long")
+		}
 	}
 	if e.err != nil {
 		return false

@@ -31,7 +31,9 @@ func (k keyword) format() check {
 	case "email":
 		test = func(text string) bool {
 			address, err := mail.ParseAddress(text)
-			return err == nil && address.Name == "" && text == strings.Trim(text, " <>")
+			domain := "." + text[strings.LastIndexByte(text, '@')+1:] + "."
+			return err == nil && address.Name == "" && text == strings.Trim(text, " <>") &&
+				!strings.Contains(domain, ".-") && !strings.Contains(domain, "-.")
 		}
 	case "hostname":
 		test = isHostname

@@ -91,17 +91,14 @@ func (k keyword) count(fallback int) int {
 	return int(min(count, 1<<31-1))
 }
 
-func (k keyword) regexp(pattern string) func(string) bool {
+func (k keyword) regexp(pattern string) *javaregex.Regexp {
 	// Java has only the short names of the categories that ECMAScript also spells out.
 	shorten := strings.NewReplacer("{Letter}", "{L}", "{Uppercase_Letter}", "{Lu}", "{Lowercase_Letter}", "{Ll}", "{Number}", "{N}", "{Mark}", "{M}")
 	compiled, err := javaregex.Compile(shorten.Replace(pattern), 0)
 	if err != nil {
 		k.failf("%s: %w", k.Key, err)
 	}
-	return func(text string) bool {
-		found, err := compiled.Find(text)
-		return found && err == nil
-	}
+	return compiled
 }
 
 func (k keyword) check() check {
@@ -167,8 +164,10 @@ func (k keyword) assertion() check {
 		return k.size(jsontree.Object, "members")
 	case "pattern":
 		k.is(jsontree.String)
-		matches := k.regexp(k.Text)
-		return assert(jsontree.String, "must match "+k.Text, func(v *value) bool { return matches(v.Text) })
+		pattern, reason := k.regexp(k.Text), "must match "+k.Text
+		return func(e *evaluation, v *value, _ []bool) bool {
+			return v.Kind != jsontree.String || e.finds(pattern, v.Text) || e.fault(reason)
+		}
 	case "format":
 		return k.format()
 	case "uniqueItems":
@@ -231,7 +230,7 @@ func (k keyword) condition() check {
 }
 
 // A picker gives the schemas for one member or element.
-type picker func(container *value, at int, seen []bool) []*node
+type picker func(e *evaluation, container *value, at int, seen []bool) []*node
 
 func (keyword) forEach(kind jsontree.Kind, pick picker) check {
 	if pick == nil {
@@ -239,43 +238,43 @@ func (keyword) forEach(kind jsontree.Kind, pick picker) check {
 	}
 	return func(e *evaluation, v *value, seen []bool) bool {
 		return v.Kind != kind || e.all(len(v.Items), func(at int) bool {
-			schemas := pick(v, at, seen)
+			schemas := pick(e, v, at, seen)
 			return e.all(len(schemas), func(i int) bool { return e.descend(schemas[i], v, at, seen) })
 		})
 	}
 }
 
-func (k keyword) where(applies func(container *value, at int, seen []bool) bool) picker {
+func (k keyword) where(applies func(e *evaluation, container *value, at int, seen []bool) bool) picker {
 	schemas := []*node{k.child()}
-	return func(container *value, at int, seen []bool) []*node {
-		if applies(container, at, seen) {
+	return func(e *evaluation, container *value, at int, seen []bool) []*node {
+		if applies(e, container, at, seen) {
 			return schemas
 		}
 		return nil
 	}
 }
 
-func unseen(_ *value, at int, seen []bool) bool { return !seen[at] }
+func unseen(_ *evaluation, _ *value, at int, seen []bool) bool { return !seen[at] }
 
 func (k keyword) memberSchemas() picker {
 	switch {
 	case k.value == nil:
-		return func(*value, int, []bool) []*node { return nil }
+		return func(*evaluation, *value, int, []bool) []*node { return nil }
 	case k.Key == "properties":
 		named := map[string][]*node{}
 		for i, schema := range k.children(jsontree.Object) {
 			named[k.Items[i].Key] = []*node{schema}
 		}
-		return func(v *value, at int, _ []bool) []*node { return named[v.Items[at].Key] }
+		return func(_ *evaluation, v *value, at int, _ []bool) []*node { return named[v.Items[at].Key] }
 	case k.Key == "patternProperties":
 		schemas := k.children(jsontree.Object)
-		patterns := make([]func(string) bool, len(schemas))
+		patterns := make([]*javaregex.Regexp, len(schemas))
 		for i := range patterns {
 			patterns[i] = k.regexp(k.Items[i].Key)
 		}
-		return func(v *value, at int, _ []bool) (picked []*node) {
-			for i, matches := range patterns {
-				if matches(v.Items[at].Key) {
+		return func(e *evaluation, v *value, at int, _ []bool) (picked []*node) {
+			for i, pattern := range patterns {
+				if e.finds(pattern, v.Items[at].Key) {
 					picked = append(picked, schemas[i])
 				}
 			}
@@ -283,7 +282,9 @@ func (k keyword) memberSchemas() picker {
 		}
 	case k.Key == "additionalProperties":
 		named, matched := k.sibling("properties").memberSchemas(), k.sibling("patternProperties").memberSchemas()
-		return k.where(func(v *value, at int, _ []bool) bool { return named(v, at, nil) == nil && matched(v, at, nil) == nil })
+		return k.where(func(e *evaluation, v *value, at int, _ []bool) bool {
+			return named(e, v, at, nil) == nil && matched(e, v, at, nil) == nil
+		})
 	}
 	return k.where(unseen)
 }
@@ -293,7 +294,7 @@ func (k keyword) elementSchemas() picker {
 		return k.where(unseen)
 	} else if k.Key == "prefixItems" || k.Key == "items" && k.Kind == jsontree.Array && k.draft < Draft2020 {
 		schemas := k.children(jsontree.Array)
-		return func(_ *value, at int, _ []bool) []*node {
+		return func(_ *evaluation, _ *value, at int, _ []bool) []*node {
 			return schemas[min(at, len(schemas)):min(at+1, len(schemas))]
 		}
 	}
@@ -306,7 +307,7 @@ func (k keyword) elementSchemas() picker {
 	if prefix.value != nil {
 		first = len(prefix.Items)
 	}
-	return k.where(func(_ *value, at int, _ []bool) bool { return at >= first })
+	return k.where(func(_ *evaluation, _ *value, at int, _ []bool) bool { return at >= first })
 }
 
 func (k keyword) propertyNames() check {
@@ -387,6 +388,9 @@ func (k keyword) types() check {
 		if !slices.Contains([]string{"null", "boolean", "number", "integer", "string", "array", "object"}, name) {
 			k.failf("%q is not a type", name)
 		}
+	}
+	if nullable := k.schema.Get("nullable"); nullable != nil && nullable.IsTrue() { // OpenAPI's keyword, which NiFi heeds.
+		names = append(names, "null")
 	}
 	integers := slices.Contains(names, "integer")
 	return assert(anyKind, "must be of type "+strings.Join(names, " or "), func(v *value) bool {

@@ -29,6 +29,7 @@ const (
 // Schema is a compiled schema. It is safe for concurrent use.
 type Schema struct {
 	root *node
+	size int
 	// tracks says that some keyword needs to know which members and elements the others have looked at.
 	tracks bool
 }
@@ -75,7 +76,7 @@ func Compile(text string, draft Draft) (*Schema, error) {
 		c.pending = c.pending[1:]
 		c.compile(next)
 	}
-	if schema.tracks = c.tracks; c.err != nil {
+	if schema.tracks, schema.size = c.tracks, len(c.nodes); c.err != nil {
 		return nil, c.err
 	}
 	return schema, nil

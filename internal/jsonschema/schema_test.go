@@ -41,6 +41,9 @@ func TestFaultsNameTheirPlace(t *testing.T) {
 		{Draft2020, `{"multipleOf":3}`, `1e999999999`, `$: must be a multiple of 3`},
 		{Draft2020, `{"uniqueItems":true}`, `[{"a":1,"b":2},{"b":2.0,"a":1}]`, `$: must not hold the same element twice`},
 		{Draft2020, `{"unevaluatedProperties":false,"allOf":[{"properties":{"a":true}}]}`, `{"a":1,"b":2}`, `$.b: is not allowed`},
+		{Draft2020, `{"items":{"type":"string","nullable":true}}`, `[null,1]`, `$[1]: must be of type string or null`},
+		{Draft7, `{"items":{"format":"email"}}`, `["a-@b-c.example","a@-b.example"]`, `$[1]: must have the format email`},
+		{Draft2020, `{"additionalProperties":false}`, `{"` + strings.Repeat("k", 500) + `":1}`, "$." + strings.Repeat("k", 100) + ": is not allowed"},
 		{Draft2020, `{"format":"date"}`, `"2023-02-29"`, ``},
 		{Draft7, `{"format":"date"}`, `"2023-02-29"`, `$: must have the format date`},
 		{Draft2020, `{"$schema":"http://json-schema.org/draft-04/schema#","minimum":1,"exclusiveMinimum":true}`, `1`, `$: must be above 1`},
@@ -65,6 +68,30 @@ func TestBadSchemasAreErrors(t *testing.T) {
 		if _, err := faultsOf(t, Draft2020, schema, `1`); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", schema, err, want)
 		}
+	}
+}
+
+func TestRunawaysGiveNoVerdict(t *testing.T) {
+	const runaway = `"^(?=a)(a+)+$"`
+	text := `"` + strings.Repeat("a", 60) + `!"`
+	for _, c := range [][3]string{
+		{`{"not":{"pattern":` + runaway + `}}`, text, "backtracked"},
+		{`{"patternProperties":{` + runaway + `:false}}`, `{` + text + `:1}`, "backtracked"},
+		{`{"anyOf":[{"items":{"$ref":"#"},"minItems":2},{"items":{"$ref":"#"}}]}`, strings.Repeat("[", 80) + strings.Repeat("]", 80), "too long"},
+	} {
+		t.Run(c[0], func(t *testing.T) {
+			t.Parallel()
+			if faults, err := faultsOf(t, Draft2020, c[0], c[1]); err == nil || !strings.Contains(err.Error(), c[2]) {
+				t.Errorf("got %q, %v", faults, err)
+			}
+		})
+	}
+}
+
+func TestLargeDocumentIsNoRunaway(t *testing.T) {
+	schema := `{"items":{"allOf":[true` + strings.Repeat(",true", 99) + `]}}`
+	if faults, err := faultsOf(t, Draft2020, schema, "[0"+strings.Repeat(",0", spareSteps/90)+"]"); faults != "" || err != nil {
+		t.Errorf("got %q, %v", faults, err)
 	}
 }
 
@@ -124,7 +151,7 @@ func FuzzValidate(f *testing.F) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
 		faults, err := compiled.Validate(ctx, parsed)
-		quiet := evaluation{ctx: ctx, tracks: compiled.tracks}
+		quiet := compiled.evaluation(ctx, parsed)
 		if ok := quiet.apply(compiled.root, parsed, nil); err == nil && quiet.err == nil && ok != (len(faults) == 0) {
 			t.Errorf("valid is %v, with the faults %q", ok, faults)
 		}

@@ -40,6 +40,7 @@ var CSV = flowfile.Define(flowfile.Spec[validateCSV]{
 		"Rows keep their bytes. NiFi rewrites line ends inside quotes, and bytes that are not in its host's character set.",
 		"A row that is over Max Lines Per Row ends there, and the next line begins a new row.",
 		`A delimiter of \t means a tab. NiFi takes the backslash.`,
+		"A byte order mark is no part of the first cell.",
 		"NaN lies in no DMinMax range.",
 		"A schema from an attribute that cannot be read sends the FlowFile to invalid. NiFi tries it again for ever.",
 		"Messages are worded differently, and name the same line, row and column.",
@@ -134,6 +135,8 @@ type csvCheck struct {
 	rules         []rule
 	tests         []func(string) bool
 	allViolations bool
+	// undecided says why a cell got no verdict.
+	undecided error
 }
 
 func (c *validateCSV) begin(f flowfile.File, content io.Reader) (*csvCheck, error) {
@@ -174,7 +177,10 @@ func (c *csvCheck) each(ctx context.Context, visit func(violation error) error) 
 		} else if err != nil {
 			return err
 		}
-		if err := visit(c.violation()); err != nil {
+		violation := c.violation()
+		if c.undecided != nil {
+			return c.undecided
+		} else if err := visit(violation); err != nil {
 			return err
 		}
 	}
@@ -185,12 +191,16 @@ func (c *csvCheck) violation() error {
 	if c.malformed != nil {
 		return c.malformed
 	} else if c.width() != len(c.rules) {
-		return fmt.Errorf("line %d, row %d: the number of columns is %d, and must be %d", c.line, c.row, c.width(), len(c.rules))
+		return fmt.Errorf("line %d, row %d: split at %q, the number of columns is %d, and must be %d", c.line, c.row, c.delimiter, c.width(), len(c.rules))
 	}
 	var faults []string
-	for i, test := range c.tests {
-		if cell := c.cell(i); cell == "" && !c.rules[i].allowsEmpty || !test(cell) {
-			if faults = append(faults, fmt.Sprintf("column %d: %.100q must %s", i+1, cell, c.rules[i].want)); !c.allViolations {
+	for i := range c.rules {
+		if cell := c.cell(i); !c.passes(i, cell) {
+			want := c.rules[i].want
+			if cell == "" && !c.rules[i].allowsEmpty {
+				want = "hold a value"
+			}
+			if faults = append(faults, fmt.Sprintf("column %d: %.100q must %s", i+1, cell, want)); !c.allViolations {
 				break
 			}
 		}
@@ -201,6 +211,20 @@ func (c *csvCheck) violation() error {
 	// Only the first bad row is reported, so the others are spared the search.
 	c.allViolations = false
 	return fmt.Errorf("line %d, row %d, %s", c.line, c.row, strings.Join(faults, "; "))
+}
+
+func (c *csvCheck) passes(column int, cell string) bool {
+	switch rule := &c.rules[column]; {
+	case cell == "":
+		return rule.allowsEmpty && c.tests[column](cell)
+	case rule.pattern != nil && c.undecided == nil:
+		matches, err := rule.pattern.Matches(cell)
+		if err != nil {
+			c.undecided = fmt.Errorf("line %d, row %d, column %d: %w", c.line, c.row, column+1, err)
+		}
+		return matches
+	}
+	return c.tests[column](cell)
 }
 
 // A csvPart collects the valid rows, or the invalid ones.

@@ -25,6 +25,9 @@ type rowReader struct {
 	ends      []int
 }
 
+// maxColumns bounds memory, since a cell costs many times the delimiter that makes it.
+const maxColumns = 100_000
+
 var errRowTooLong = fmt.Errorf("a row is over %d MB", csv.MaxRowBytes>>20)
 
 func newRowReader(content io.Reader, delimiter, quote string, maxLines int) *rowReader {
@@ -61,7 +64,11 @@ func (r *rowReader) next() error {
 		if r.raw = append(r.raw, line...); len(r.raw) > csv.MaxRowBytes {
 			return errRowTooLong
 		}
-		quoted = r.split(line, quoted)
+		cells := line
+		if r.line == 1 {
+			cells = bytes.TrimPrefix(line, []byte("\uFEFF"))
+		}
+		quoted = r.split(cells, quoted)
 		if spanned++; !quoted || spanned == r.maxLines {
 			break
 		}
@@ -74,6 +81,8 @@ func (r *rowReader) next() error {
 		return err
 	case spanned == 0:
 		return io.EOF
+	case len(r.ends) == maxColumns:
+		r.malformed = fmt.Errorf("line %d: the row has over %d columns", r.line, maxColumns)
 	case quoted:
 		r.malformed = fmt.Errorf("a quote in the row that begins on line %d is still open at the end of line %d", r.line-spanned+1, r.line)
 	}
@@ -93,7 +102,9 @@ func (r *rowReader) split(line []byte, quoted bool) bool {
 				quoted = !quoted
 			}
 		case first == r.delimiter[0] && !quoted && bytes.HasPrefix(line, r.delimiter):
-			r.ends, line = append(r.ends, len(r.text)), line[len(r.delimiter):]
+			if line = line[len(r.delimiter):]; len(r.ends) < maxColumns {
+				r.ends = append(r.ends, len(r.text))
+			}
 		default:
 			r.text, line = append(r.text, first), line[1:]
 		}

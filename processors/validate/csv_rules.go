@@ -22,6 +22,8 @@ type rule struct {
 	allowsEmpty bool
 	// newTest makes the test for one FlowFile, since some remember its earlier cells.
 	newTest func() func(cell string) bool
+	// pattern takes the place of the test, since a search can run out of time.
+	pattern *javaregex.Regexp
 }
 
 func plainRule(want string, test func(string) bool) rule {
@@ -132,6 +134,9 @@ func ruleWithArgument(name, argument string) (rule, error) {
 	for i := 1; i < len(words); i++ {
 		words[i] = strings.TrimLeft(words[i], " ")
 	}
+	for len(words) > 1 && words[len(words)-1] == "" {
+		words = words[:len(words)-1]
+	}
 	containsAny := func(cell string) bool {
 		return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(cell, word) })
 	}
@@ -173,7 +178,7 @@ func optionalRule(argument string) (rule, error) {
 		return rule{}, errors.New("it is optional already")
 	}
 	inner, err := parseRule(argument)
-	return rule{want: inner.want, allowsEmpty: true, newTest: func() func(string) bool {
+	return rule{want: inner.want, pattern: inner.pattern, allowsEmpty: true, newTest: func() func(string) bool {
 		test := inner.newTest()
 		return func(cell string) bool { return cell == "" || test(cell) }
 	}}, err
@@ -186,15 +191,14 @@ func patternRule(name, argument string) (rule, error) {
 	pattern := argument[1 : len(argument)-1]
 	if name == "strregex" {
 		compiled, err := javaregex.Compile(pattern, 0)
-		return plainRule("match "+pattern, func(cell string) bool {
-			matches, err := compiled.Matches(cell)
-			return matches && err == nil
-		}), err
+		matching := plainRule("match "+pattern, anything)
+		matching.pattern = compiled
+		return matching, err
 	}
 	layout, err := javatime.Compile(pattern, javatime.SimpleDateFormat)
 	return plainRule("be a date like "+pattern, func(cell string) bool {
 		parsed, err := layout.ParseFields(cell)
-		return err == nil && !parsed.Adjusted
+		return err == nil && !parsed.Adjusted && !parsed.Loose
 	}), err
 }
 
@@ -275,7 +279,9 @@ func isDecimal(text string) bool {
 // parseDouble takes Java's spellings: spaces around the number, a type's letter after it, and only NaN and Infinity as words.
 func parseDouble(text string) (float64, error) {
 	text = strings.TrimFunc(text, func(c rune) bool { return c <= ' ' })
-	if word := strings.TrimLeft(text, "+-"); word != "NaN" && word != "Infinity" {
+	if word := strings.TrimLeft(text, "+-"); word == "NaN" && len(text) <= len("-NaN") {
+		return math.NaN(), nil
+	} else if word != "Infinity" {
 		if strings.ContainsAny(text, "_nN") {
 			return 0, strconv.ErrSyntax
 		} else if last := len(text) - 1; last > 0 && strings.ContainsAny(text[last:], "dDfF") {

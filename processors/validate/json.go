@@ -37,6 +37,7 @@ var JSON = flowfile.Define(flowfile.Spec[validateJSON]{
 	Tags: []string{"json", "schema", "validation"},
 	Differences: []string{
 		"Every document in the content is checked. NiFi checks the first and lets the rest through, unless Input Format is JSON Lines.",
+		"Empty content is invalid. NiFi lets it through if the schema names no type.",
 		"Numbers are compared exactly, whatever their length.",
 		"A schema is never fetched: a URL, or a $ref to another document, is refused.",
 		"Up to draft 7, the formats duration, idn-email, idn-hostname, iri, iri-reference, uri-template and relative-json-pointer are refused.",
@@ -57,14 +58,14 @@ var JSON = flowfile.Define(flowfile.Spec[validateJSON]{
 			draftProperty(&c.draft).DependsOn(strategy, byContent),
 			flowfile.Choice(&c.byLine, "Input Format",
 				flowfile.Opt("FLOW_FILE", false).Display("FlowFile"), flowfile.Opt("JSON_LINES", true).Display("JSON Lines"),
-			).Default("FLOW_FILE").Doc("JSON Lines allows content with no document, and always names the line of the one that is invalid."),
+			).Default("FLOW_FILE").Doc("JSON Lines allows content with no document, fails one that spans lines, and always names the line of one that is invalid."),
 			flowfile.DataSize(&c.maxString, "Max String Length").Default("20 MB").Doc("A longer string fails the FlowFile."),
 		}
 	},
 	Relationships: []flowfile.Relationship{
 		valid.Doc("The content fits the schema."),
 		invalid.Doc("It does not."),
-		flowfile.Failure.Doc("It is not JSON, or its schema was not found."),
+		flowfile.Failure.Doc("It is not JSON, its schema was not found, or checking it would take too long."),
 	},
 	Prepare: func(c *validateJSON, setup *flowfile.Setup) error {
 		if err := setup.WarnIfMissing(jsonSchemaKey, c.load()); err != nil {
@@ -130,17 +131,23 @@ func (c *validateJSON) faults(ctx context.Context, f flowfile.File) (string, err
 	documents := jsontree.NewDecoder(content, jsontree.Options{Comments: true, MaxStringLength: int(c.maxString)})
 	count := 0
 	for ; ctx.Err() == nil && documents.Next(); count++ {
-		place := ""
-		if c.byLine || count > 0 {
-			place = fmt.Sprintf("line %d: ", documents.Line())
-		}
 		document := documents.Value()
 		if document == nil {
 			break
+		} else if c.byLine && strings.Contains(documents.Raw(), "\n") {
+			return "", fmt.Errorf("line %d: the document goes on past its line, so the content is not JSON Lines", documents.Line())
 		}
-		if faults, err := schema.Validate(ctx, document); err != nil || len(faults) > 0 {
-			return place + "[" + strings.Join(faults, ", ") + "]", err
+		faults, err := schema.Validate(ctx, document)
+		if err != nil {
+			return "", fmt.Errorf("line %d: %w", documents.Line(), err)
+		} else if len(faults) == 0 {
+			continue
 		}
+		list := "[" + strings.Join(faults, ", ") + "]"
+		if c.byLine || count > 0 {
+			list = fmt.Sprintf("line %d: %s", documents.Line(), list)
+		}
+		return list, nil
 	}
 	if err := errors.Join(ctx.Err(), documents.Err()); err != nil || count > 0 || c.byLine {
 		return "", err

@@ -20,27 +20,31 @@ const byLine = "Line by line validation"
 // The verdicts are NiFi 2.6's, except that it puts NaN in every range.
 func TestRules(t *testing.T) {
 	for schema, cells := range map[string][2]string{
-		`ParseInt()`:               {"1|-1|+1|٣", "x|1.5|1e3| 2 ||2147483648|1_0"},
-		`parselong`:                {"2147483648", "9223372036854775808|0x10"},
-		`ParseDouble()`:            {"1e3|1d|1f|0x1p3| 2 |NaN|Infinity|.5|5.", "x|0x10||inf|1_0|٣"},
-		`ParseBigDecimal()`:        {"+1|1e3|.5|5.|9223372036854775808", "1d|0x1p3| 2 |NaN|1_0"},
-		`LMinMax(0,2)`:             {"+1|2", "-1|1.5|3"},
-		`DMinMax(0,2)`:             {"1.5|2", "5.|NaN|Infinity"},
-		`ParseBool()`:              {"1|0|t|F|n|TRUE", "Yes|on|"},
-		`ParseChar()`:              {"a|é", "ab|😀|"},
-		`ParseDate("dd/MM/yyyy")`:  {"01/02/2020|1/2/20|01/02/2020 junk", "x|31/02/2020|"},
-		`Optional(ParseInt())`:     {`|""|3`, `x|" "`},
-		`NotNull()`:                {"a| ", `|""`},
-		`Equals()`:                 {"a|a", "b|"},
-		`Unique()`:                 {"a|b", "a|"},
-		`UniqueHashCode()`:         {"Aa|c", "BB"},
-		`RequireHashCode(97,98)`:   {"a", "c"},
-		`Strlen(2,3)`:              {"ab|😀", "a|abcd"},
-		`StrMinMax(2,3)`:           {"ab", "a|abcd"},
-		`StrRegEx("[a-c]+(x,y)?")`: {`ab|"ax,y"`, "abd"},
-		`ForbidSubStr("a", "bc")`:  {"b", "xa|xbc|"},
-		`RequireSubStr("a", "bc")`: {"xa", "b"},
-		`IsIncludedIn("a", "b c")`: {"a|b c", "c"},
+		`ParseInt()`:                  {"1|-1|+1|٣", "x|1.5|1e3| 2 ||2147483648|1_0"},
+		`parselong`:                   {"2147483648", "9223372036854775808|0x10"},
+		`ParseDouble()`:               {"1e3|1d|1f|0x1p3| 2 |NaN|-NaN|Infinity|.5|5.", "x|0x10||inf|1_0|٣"},
+		`ParseBigDecimal()`:           {"+1|1e3|.5|5.|9223372036854775808", "1d|0x1p3| 2 |NaN|1_0"},
+		`LMinMax(0,2)`:                {"+1|2", "-1|1.5|3"},
+		`DMinMax(0,2)`:                {"1.5|2", "5.|NaN|Infinity"},
+		`ParseBool()`:                 {"1|0|t|F|n|TRUE", "Yes|on|"},
+		`ParseChar()`:                 {"a|é", "ab|😀|"},
+		`ParseDate("dd/MM/yyyy")`:     {"01/02/2020|1/2/20|01/02/2020 junk", "x|31/02/2020|"},
+		`ParseDate("EEE d/M/yyyy H")`: {"Thu 29/2/2024 23|Sun 3/3/2024 0", "Fri 29/2/2024 23|Thu 29/2/2024 24"},
+		`ParseDate("hh a")`:           {"12 AM", "00 AM|13 PM"},
+		`Optional(StrRegEx("a"))`:     {"|a", "b"},
+		`ForbidSubStr("a","")`:        {"b", "a"},
+		`Optional(ParseInt())`:        {`|""|3`, `x|" "`},
+		`NotNull()`:                   {"a| ", `|""`},
+		`Equals()`:                    {"a|a", "b|"},
+		`Unique()`:                    {"a|b", "a|"},
+		`UniqueHashCode()`:            {"Aa|c", "BB"},
+		`RequireHashCode(97,98)`:      {"a", "c"},
+		`Strlen(2,3)`:                 {"ab|😀", "a|abcd"},
+		`StrMinMax(2,3)`:              {"ab", "a|abcd"},
+		`StrRegEx("[a-c]+(x,y)?")`:    {`ab|"ax,y"`, "abd"},
+		`ForbidSubStr("a", "bc")`:     {"b", "xa|xbc|"},
+		`RequireSubStr("a", "bc")`:    {"xa", "b"},
+		`IsIncludedIn("a", "b c")`:    {"a|b c", "c"},
 	} {
 		t.Run(schema, func(t *testing.T) {
 			rows := func(cells string) string { return "k," + strings.ReplaceAll(cells, "|", "\nk,") }
@@ -68,7 +72,8 @@ func TestWholeFile(t *testing.T) {
 	r.Send("a\tb\n1\t)\n", schema).Send("a\tb\n1\t)\n", schema).Want(valid, 2)
 	for content, want := range map[string]string{
 		"a\tb\n1\t)\n1\t(": `line 3, row 3, column 1: "1" must differ from those above it; column 2: "(" must match \)`,
-		"a\tb\n1":          "line 2, row 2: the number of columns is 1, and must be 2",
+		"a\tb\n1":          `line 2, row 2: split at "\t", the number of columns is 1, and must be 2`,
+		"a\tb\n\t)":        `line 2, row 2, column 1: "" must hold a value`,
 		"a\tb\n\"1\n\"\t)": "a quote in the row that begins on line 2 is still open at the end of line 2",
 	} {
 		r.Clear().Send(content, schema).One(invalid).WantContent(content).WantAttr(csvErrorAttribute, want)
@@ -78,6 +83,23 @@ func TestWholeFile(t *testing.T) {
 	r = flowtest.New(t, CSV, flowtest.Props{"CSV Source Attribute": "rows"})
 	r.Send("", flowtest.Attrs{"rows": "a,b\n1,"}).One(valid)
 	r.Send("a,b", flowtest.Attrs{"rows": "a,b\n1,2,3"}).Send("a,b").Want(invalid, 2)
+}
+
+func TestByteOrderMarkIsKeptAndNotChecked(t *testing.T) {
+	r := flowtest.New(t, CSV, flowtest.Props{"Schema": "ParseInt()", "Header": "false", "Validation Strategy": byLine})
+	r.Send("\uFEFF1\n\uFEFF2").One(valid).WantContent("\uFEFF1")
+}
+
+func TestLimitsEndTheCheck(t *testing.T) {
+	r := flowtest.New(t, CSV, flowtest.Props{"Schema": `StrRegEx("(?=a)(a+)+")`, "Validation Strategy": byLine})
+	content := "name\na\n" + strings.Repeat(strings.Repeat("a", 60)+"!\n", 1000)
+	r.Send(content).One(invalid).WantContent(content).
+		WantAttr(csvErrorAttribute, "line 3, row 3, column 1: regular expression backtracked for more than 2s; simplify its nested repetition")
+	r.Want(valid, 0)
+
+	r = flowtest.New(t, CSV, nil)
+	r.Send(strings.Repeat(",", maxColumns-1)).One(valid)
+	r.Send(strings.Repeat(",", maxColumns)).One(invalid).WantAttr(csvErrorAttribute, "line 1: the row has over 100000 columns")
 }
 
 func TestBadSettings(t *testing.T) {
@@ -156,6 +178,8 @@ func TestJSONLinesByName(t *testing.T) {
 	r.Send("1\n2.0\n", count).Send("", count).Want(valid, 2)
 	r.Send("1.5", count).One(invalid).WantAttr(jsonErrorAttribute, "line 1: [$: must be of type integer]")
 	r.Send("1", flowtest.Attrs{"schema.name": "other"}).One(flowfile.Failure).WantReason(`"other"`)
+	r.Clear().Send("1\n[\n]", count).One(flowfile.Failure).WantReason("line 2: the document goes on")
+	r.Send(strings.Repeat("1\n", 300_000)+"{}", count).One(invalid).WantAttr(jsonErrorAttribute, "line 300001: [$: must be of type integer]")
 }
 
 func BenchmarkCSV(b *testing.B) {
