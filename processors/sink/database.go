@@ -30,16 +30,17 @@ type table struct {
 // Database inserts records into a table.
 var Database = flowfile.DefineService(flowfile.ServiceSpec[table]{
 	Type: "org.apache.nifi.record.sink.db.DatabaseRecordSink",
-	Doc:  "Inserts a FlowFile's records into a table, in one transaction.",
+	Doc:  "Inserts a FlowFile's records into a table, in one transaction if the table has transactions.",
 	Tags: []string{"record", "sink", "database", "sql"},
 	Differences: []string{
-		"A value that its column would round, cut or wrap refuses the FlowFile.",
+		"A value that its column would round, cut or wrap refuses the FlowFile. Excess Precision and the properties after it are additions.",
+		"A FlowFile without records succeeds. NiFi fails it if the table has a required column.",
 		"Expressions in the table's name see the FlowFile's attributes.",
 	},
 	Outside: true,
 	Properties: func(c *table) []*flowfile.Property {
 		const old = "db-record-sink-"
-		return []*flowfile.Property{
+		return append([]*flowfile.Property{
 			flowfile.Service(&c.pools, "Database Connection Pooling Service").Alias(old + "dcbp-service").Required().Doc("The database."),
 			flowfile.Expression(&c.catalog, "Catalog Name").Alias(old + "catalog-name").Doc("The table's database, if not the connection's."),
 			flowfile.Expression(&c.schema, "Schema Name").Alias(old + "schema-name").Doc("The table's schema, if not the default."),
@@ -56,7 +57,7 @@ var Database = flowfile.DefineService(flowfile.ServiceSpec[table]{
 				Doc("Takes the table's name letter for letter."),
 			flowfile.Duration(&c.options.Timeout, "Max Wait Time").Alias(old + "query-timeout").Default("0 seconds").Env().
 				Doc("How long one statement may take; 0 means no limit."),
-		}
+		}, c.options.Policy.Properties()...)
 	},
 	Prepare: func(c *table, _ *flowfile.Setup) error {
 		if c.translates {

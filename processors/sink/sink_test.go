@@ -41,6 +41,17 @@ func TestAllRowsAreInsertedOrNone(t *testing.T) {
 	})
 }
 
+func TestRoundingIsAskedFor(t *testing.T) {
+	db := testdb.Postgres(t)
+	db.Exec("CREATE TABLE prices (price numeric(5,2))")
+	prices := flowtest.Attrs{"table": "prices"}
+	putTo(t, db.Properties(), nil).Send(`{"price":1.255}`, prices).One(flowfile.Failure).WantReason("Excess Precision")
+	putTo(t, db.Properties(), flowtest.Props{"Excess Precision": "Round"}).Send(`{"price":1.255}`, prices).One(flowfile.Success)
+	if got := fmt.Sprint(db.Rows("SELECT price FROM prices")); got != "[1.26]" {
+		t.Error(got)
+	}
+}
+
 func TestDatabaseOutOfReachMeansRetry(t *testing.T) {
 	putTo(t, flowtest.Props{"Database Connection URL": "jdbc:postgresql://127.0.0.1:" + closedPort(t) + "/none"}, nil).
 		Send(`{"a":1}`, flowtest.Attrs{"table": "t"}).One(flowfile.Retry)

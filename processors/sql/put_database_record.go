@@ -168,7 +168,7 @@ func (c *putDatabaseRecord) valueProperties() []*flowfile.Property {
 	return slices.Concat([]*flowfile.Property{
 		flowfile.PerFile(&c.binaryFormat, "Binary String Format", parseBinaryFormat).Alias("put-db-record-binary-format").Default("UTF-8").
 			Doc("How text spells the bytes of a binary column: UTF-8, Hexadecimal or Base64."),
-	}, policyProperties(&c.policy), []*flowfile.Property{
+	}, c.policy.Properties(), []*flowfile.Property{
 		flowfile.Choice(&c.setsAside, "Refused Rows", flowfile.Opt("Fail the FlowFile", false), flowfile.Opt("Set Aside", true)).Default("Fail the FlowFile").
 			Doc(fmt.Sprintf("Set Aside loads the other rows and sends the refused ones, up to %d a FlowFile, to the relationship rejected.", mostSetAside)),
 	})

@@ -102,7 +102,7 @@ func (c *syncTables) properties() []*flowfile.Property {
 		flowfile.Dynamic(&c.cursorOf, "cursor.<table>", flowfile.Text).Keys(hasPrefix("cursor.")).Doc("One table's cursor column."),
 		flowfile.Dynamic(&c.keyOf, "key.<table>", flowfile.Text).Keys(hasPrefix("key.")).Doc("One table's key columns, in place of its primary key."),
 	)
-	return append(all, policyProperties(&c.policy)...)
+	return append(all, c.policy.Properties()...)
 }
 
 func (c *syncTables) plan(tx flowfile.Tx, f flowfile.Attributes) (sync *tablesync.Sync, entries, excluded []string, err error) {
