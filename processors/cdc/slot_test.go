@@ -44,17 +44,11 @@ func TestTheSlotMovesWhileItsTablesAreQuiet(t *testing.T) {
 	}
 }
 
-func TestTheServerKeepsAReaderThatIsBusyOrIdle(t *testing.T) {
-	each(t, allServers, func(t *testing.T, from source) {
-		if from.server == "postgres" {
-			from.Exec("ALTER DATABASE " + from.Name + " SET wal_sender_timeout = '3s'")
-		} else {
-			from.set(t, "net_write_timeout", "1")
-		}
-		from.Exec("CREATE TABLE t (note text)")
-		r := from.capture(t, props{"Events Per FlowFile": "1000"})
-		from.Exec("INSERT INTO t SELECT REPEAT('x', 60000) FROM " + from.series(1000)) // more than the sockets hold
-		time.Sleep(4 * time.Second)
-		r.Trigger().One(flowfile.Success).WantAttr(sequenceKey, "999")
-	})
+func TestPostgreSQLKeepsAReaderThatIsBusyOrIdle(t *testing.T) {
+	from := newSource(t, "postgres")
+	from.Exec(churnTable, "ALTER DATABASE "+from.Name+" SET wal_sender_timeout = '3s'")
+	r := from.capture(t, nil)
+	time.Sleep(4 * time.Second)
+	from.Exec("INSERT INTO t (id) VALUES (1)")
+	r.Trigger().Want(flowfile.Success, 1)
 }

@@ -78,9 +78,8 @@ type dump struct {
 // request asks for the events from a position or, with a set, for the transactions that are not in it.
 func (d *dump) request(ctx context.Context, serverID uint32, from changelog.Position, done gtidSet) error {
 	// The checksum named here is only that of the first event. Each file's format event names its own.
-	// The server would drop a reader that waits a minute for its target, and then again at every attempt.
 	setup := `SET @master_binlog_checksum = 'NONE', @source_binlog_checksum = 'NONE', @mariadb_slave_capability = 4,
-		@master_heartbeat_period = 500000000, @source_heartbeat_period = 500000000, SESSION net_write_timeout = 31536000`
+		@master_heartbeat_period = 500000000, @source_heartbeat_period = 500000000`
 	if maria, ok := done.(mariaGTIDs); ok {
 		setup += ", @slave_connect_state = '" + maria.String() + "'"
 	}
