@@ -42,7 +42,7 @@ func TestAChangeAfterAQuietSpellIsPrompt(t *testing.T) {
 			job.run(t).Succeed()
 			p, lags := job.serve(t), make([]time.Duration, 5)
 			for i := range lags {
-				time.Sleep(2500 * time.Millisecond) // An ordinary source would by now be early in a pause of a second.
+				time.Sleep(2700 * time.Millisecond) // An ordinary source would by now be early in a pause of a second.
 				from.Exec(fmt.Sprintf("INSERT INTO t (id) VALUES (%d)", i))
 				written := time.Now()
 				await(t, p, "the row", func() bool { return len(to.Rows(churnRows)) > i })
