@@ -26,13 +26,22 @@ func (l *Link) Attend(ctx context.Context, tell func(heard map[string]time.Time)
 	say := func(word byte) { _ = l.conn.Publish(subject, l.seal(subject, []byte{word}, []byte(l.node))) } // a lost one is made good by the next
 	heard, ticker := map[string]time.Time{}, time.NewTicker(heartbeat)
 	defer ticker.Stop()
-	for say(hello); ; {
+	// Calls that came during a short absence were lost. A goodbye has the others give those up, and not wait them out.
+	greeted := ^uint64(0)
+	greet := func() {
+		if connections := l.conn.Stats().Reconnects; connections != greeted && l.Down() == nil {
+			greeted = connections
+			say(goodbye)
+		}
+		say(hello)
+	}
+	for greet(); ; {
 		select {
 		case <-ctx.Done():
 			say(goodbye)
 			return nil
 		case <-ticker.C:
-			say(hello)
+			greet()
 			if len(beats) == 0 {
 				maps.DeleteFunc(heard, func(_ string, at time.Time) bool { return time.Since(at) > awayAfter })
 			}

@@ -501,3 +501,19 @@ func TestSharedStateAndItsFlowFilesAgreeWhicheverCutFails(t *testing.T) {
 		})
 	}
 }
+
+func TestALaneGoesOnSoonAfterAShortAbsence(t *testing.T) {
+	c := newTrio(t, nil, source(60), "sink Sink", "src>sink, backPressureObjectThreshold: 1, loadBalanceStrategy: PARTITION_BY_ATTRIBUTE, partitioningAttribute: n")
+	a := c.nodes[0]
+	id := a.start()
+	a.untilBlocked(id, `"sink" is stopped`)
+	c.cut(c.nodes[1]) // while it is being asked for room
+	time.Sleep(1200 * time.Millisecond)
+	c.mend()
+	mended := time.Now()
+	a.setState("sink", flow.Running)
+	c.nodes[1].until("a second parcel arrives", func() bool { return len(c.nodes[1].seen()) > 1 })
+	if took := time.Since(mended); took > 12*time.Second {
+		t.Errorf("it took %s", took)
+	}
+}

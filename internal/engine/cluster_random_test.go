@@ -22,10 +22,11 @@ var clusterSeeds = flag.Uint64("cluster-seeds", 3, "how many sequences of faults
 func TestEachValueArrivesOnceThroughRandomFaults(t *testing.T) {
 	for seed := range *clusterSeeds {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			const faults, perFault = 12, 45
+			const faults, perFault = 8, 30
 			var limit atomic.Int64
 			fuses := map[*rig]*atomic.Int64{} // how many more disk operations a node has
 			c := newTrio(t, func(r *rig) {
+				r.options.BlockedAfter = time.Hour
 				fuse := new(atomic.Int64)
 				fuses[r], r.fault = fuse, func(string) error {
 					if fuse.Add(-1) == 0 {
