@@ -96,15 +96,18 @@ func (e *Engine) CheckAlone() error {
 	}
 	stored, err := e.readMirror()
 	roster := decode[[]Member](stored.entries[rosterKey])
-	if self := findMember(roster, e.NodeID()); self.Standing == Offloaded || self.Standing == Removed {
+	if err != nil || len(roster) == 0 {
 		return err
 	}
+	standing := findMember(roster, e.NodeID()).Standing
 	for _, member := range roster {
-		if member.ID != e.NodeID() && member.Standing != Removed {
+		if member.ID != e.NodeID() && member.Standing != Removed && standing != Offloaded && standing != Removed {
 			return conflict("%s belongs to a cluster with the node %q: serve it with --cluster, or first offload and remove the other nodes",
 				e.repo.Dir(), member.Name)
 		}
 	}
+	// Its flow and cursors now move on without the log, which would set them back if it returned.
+	_, err = e.Detach(e.ctx)
 	return err
 }
 

@@ -517,3 +517,23 @@ func TestALaneGoesOnSoonAfterAShortAbsence(t *testing.T) {
 		t.Errorf("it took %s", took)
 	}
 }
+
+func TestAServerThatWentOnAloneIsNotSetBackByItsOldCluster(t *testing.T) {
+	t.Parallel()
+	c := &trio{t: t}
+	c.startNATS()
+	a := c.newNode("a")
+	defineCursor(a, endless, false)
+	joining := a.options
+	a.load(Scheduled, "src Cursor, "+onPrimary, "sink Sink, "+started, "src>sink")
+	a.succeed()
+	a.stop()
+	a.options.Cluster = nil
+	a.open()
+	a.must(a.CheckAlone())
+	a.SetMode(Scheduled)
+	a.succeed()
+	a.stop()
+	a.wantSeen(numbers(30)...)
+	a.wantRefusal(joining, "empty data directory")
+}
