@@ -62,7 +62,7 @@ func backUp(ctx context.Context, repo *repository.Repository, out io.Writer) err
 }
 
 // Restore makes a data directory, which must be new or empty, from a backup, and checks it. After an error the
-// directory is empty. The backup of a cluster's node becomes a lone server, which can join no cluster.
+// directory is empty. The backup of a cluster's node becomes a lone server, which can found a new cluster and join no other.
 func Restore(options Options, backup io.Reader) (found Inventory, err error) {
 	dir := options.DataDir
 	if err := os.MkdirAll(dir, 0o700); err != nil {

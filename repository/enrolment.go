@@ -1,6 +1,7 @@
 package repository
 
 import (
+	"slices"
 	"time"
 )
 
@@ -11,15 +12,15 @@ const (
 	MostNodes = 64
 	sharedIDs = 1 << 62
 
-	enrolmentKey = "repository/enrolment" // the cluster's identity, then the node's number
+	enrolmentKey = "repository/enrolment" // the seed of the cluster's UUIDs, the node's number, and the rest of the cluster's identity
 )
 
-// IdentitySize is the length of what Enrol takes.
+// IdentitySize is how much of a cluster's identity spells its UUIDs. More bytes tell apart clusters that spell alike.
 const IdentitySize = identitySize
 
 // Enrol makes the directory a node of a cluster, from the next cut on. Locked.
 func (r *Repository) Enrol(cluster []byte, number int) {
-	enrolment := append(cluster[:identitySize:identitySize], byte(number))
+	enrolment := slices.Insert(slices.Clone(cluster), identitySize, byte(number))
 	r.Put(enrolmentKey, enrolment)
 	r.adoptEnrolment(enrolment)
 }
@@ -30,7 +31,7 @@ func (r *Repository) Enrolment() ([]byte, error) {
 	if len(enrolment) <= identitySize {
 		return nil, err
 	}
-	return enrolment[:identitySize], err
+	return slices.Concat(enrolment[:identitySize], enrolment[identitySize+1:]), err
 }
 
 func (r *Repository) adoptEnrolment(enrolment []byte) {

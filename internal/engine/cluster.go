@@ -67,9 +67,6 @@ func (e *Engine) NodeID() string { return e.repo.UUID(0) }
 func (e *Engine) Clustered() bool { return e.cluster != nil }
 
 func (e *Engine) newMembership() (err error) {
-	if err := e.refuseRestored(); err != nil {
-		return err
-	}
 	c := &membership{
 		options: *e.options.Cluster, id: e.NodeID(), changed: make(chan struct{}), lanes: map[string]map[string]*lane{},
 		received: map[string]uint64{}, unreported: map[*run]struct{}{}, urgent: make(chan struct{}, 1), closed: map[uint64]*run{},
@@ -91,8 +88,8 @@ func (e *Engine) newMembership() (err error) {
 
 // CheckAlone returns an error if the data directory shares its work with nodes that this engine has not joined.
 func (e *Engine) CheckAlone() error {
-	if restored, err := e.isRestored(); e.cluster != nil || restored || err != nil {
-		return err
+	if e.cluster != nil {
+		return nil
 	}
 	stored, err := e.readMirror()
 	roster := decode[[]Member](stored.entries[rosterKey])
@@ -218,6 +215,9 @@ func (e *Engine) register(ctx context.Context) error {
 }
 
 func (e *Engine) findCluster(ctx context.Context, enrolment []byte) ([]byte, error) {
+	if enrolment != nil && e.knowsNoLog() {
+		return enrolment, e.refound(ctx, enrolment)
+	}
 	c := e.cluster
 	identity, err := c.link.Identity(ctx)
 	switch {

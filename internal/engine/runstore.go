@@ -54,7 +54,7 @@ func (e *Engine) restoreRuns() error {
 	return scanRecords(e, openRunPrefix, func(key string, stored *storedRun) {
 		id, _ := strconv.ParseUint(key, 16, 64)
 		if e.cluster == nil {
-			stored.Sharing = nil
+			*stored = e.unshared(*stored)
 		}
 		r := e.restoreRun(id, *stored)
 		if e.outlivedReports(r) {
