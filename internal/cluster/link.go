@@ -16,6 +16,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -57,6 +58,8 @@ type Link struct {
 	js      jetstream.JetStream
 	cipher  cipher.AEAD
 	grown   chan struct{} // the log has a new entry
+	// up is kept here because the client holds its own lock through each attempt to connect, for seconds.
+	up atomic.Bool
 
 	mutex   sync.Mutex
 	trouble error // why the connection last failed
@@ -93,6 +96,9 @@ func Connect(options Options, node string, log *slog.Logger) (*Link, error) {
 	if l.conn, err = nats.Connect(options.URL, l.natsOptions()...); err != nil {
 		return nil, fmt.Errorf("NATS: %w", withoutURL(err))
 	}
+	if l.conn.IsConnected() { // the handler may be a moment late
+		l.up.Store(true)
+	}
 	if l.js, err = jetstream.New(l.conn); err == nil {
 		_, err = l.conn.Subscribe(l.subject("grown"), func(*nats.Msg) { l.Nudge() })
 	}
@@ -110,6 +116,7 @@ func (l *Link) versions() string {
 func (l *Link) natsOptions() []nats.Option {
 	o := l.options
 	note := func(_ *nats.Conn, err error) {
+		l.up.Store(false)
 		l.mutex.Lock()
 		defer l.mutex.Unlock()
 		if err != nil {
@@ -126,7 +133,8 @@ func (l *Link) natsOptions() []nats.Option {
 		nats.FlusherTimeout(2 * patience), nats.NoCallbacksAfterClientClose(), nats.ReconnectErrHandler(note),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { l.log.Warn("NATS: " + err.Error()) }),
 		nats.DisconnectErrHandler(func(c *nats.Conn, err error) { note(c, err); l.log.Warn("lost the connection to NATS", "error", err) }),
-		nats.ReconnectHandler(func(*nats.Conn) { l.log.Info("connected to NATS again"); l.Nudge() }),
+		nats.ConnectHandler(func(*nats.Conn) { l.up.Store(true) }),
+		nats.ReconnectHandler(func(*nats.Conn) { l.up.Store(true); l.log.Info("connected to NATS again"); l.Nudge() }),
 	}
 	if o.Credentials != "" {
 		options = append(options, nats.UserCredentials(o.Credentials))
@@ -149,11 +157,11 @@ func withoutURL(err error) error {
 }
 
 // Close ends the connection.
-func (l *Link) Close() { l.conn.Close() }
+func (l *Link) Close() { l.conn.Close(); l.up.Store(false) }
 
-// Down says why there is no connection to NATS, or returns nil.
+// Down says why there is no connection to NATS, or returns nil. It never waits.
 func (l *Link) Down() error {
-	if l.conn.IsConnected() {
+	if l.up.Load() {
 		return nil
 	}
 	l.mutex.Lock()

@@ -41,6 +41,7 @@ type logs struct {
 
 	lock      sync.Mutex
 	lastID    int64
+	lastMicro int64
 	bulletins map[string][]Bulletin
 }
 
@@ -158,7 +159,8 @@ func (l *logs) post(bulletin Bulletin) Bulletin {
 	}
 	l.lock.Lock()
 	l.lastID++
-	bulletin.ID = l.lastID
+	l.lastMicro = max(bulletin.Time.UnixMicro(), l.lastMicro+1) // a cluster tells them apart, and follows them, by time
+	bulletin.ID, bulletin.Time = l.lastID, time.UnixMicro(l.lastMicro)
 	latest := append(l.bulletins[bulletin.SourceID], bulletin)
 	l.bulletins[bulletin.SourceID] = latest[max(len(latest)-bulletinsPerSource, 0):]
 	l.lock.Unlock()
