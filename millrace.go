@@ -15,6 +15,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/millrace/millrace/api"
 	"github.com/millrace/millrace/flowfile"
 	"github.com/millrace/millrace/internal/alert"
 	"github.com/millrace/millrace/internal/asset"
@@ -68,6 +69,9 @@ func Open(options Options) (*Engine, error) {
 	}
 	if err = core.CheckAlone(); err == nil {
 		err = tidyAssets(core)
+	}
+	if err == nil && core.Clustered() {
+		err = api.AnswerPeers(core)
 	}
 	if err != nil {
 		return nil, errors.Join(err, core.Close(context.Background()))

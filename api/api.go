@@ -89,6 +89,14 @@ func New(e *engine.Engine, options Options) (s *Server, err error) {
 	return s, nil
 }
 
+// AnswerPeers has a cluster's node that may never serve HTTP give its part of the other nodes' replies. New takes over.
+func AnswerPeers(e *engine.Engine) error {
+	cluster := gather.New(e)
+	nifi.AnswerPeers(cluster)
+	_, err := audit.Open(cluster)
+	return err
+}
+
 func cleanPrefix(prefix string) (string, error) {
 	clean := strings.TrimSuffix(path.Clean("/"+prefix), "/")
 	if first, _, _ := strings.Cut(strings.TrimPrefix(clean, "/"), "/"); strings.ContainsAny(clean, `:?#%\ `) ||

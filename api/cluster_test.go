@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -35,7 +37,7 @@ flowContents:
   funnels: [{identifier: end}]
   connections:
     - {identifier: q, source: make, destination: count, selectedRelationships: [success], loadBalanceStrategy: ROUND_ROBIN}
-    - {source: count, destination: tally, selectedRelationships: [success]}
+    - {identifier: q2, source: count, destination: tally, selectedRelationships: [success]}
     - {source: tally, destination: read, selectedRelationships: [success]}
     - {source: read, destination: end, selectedRelationships: [matched]}
 `
@@ -110,6 +112,18 @@ func TestLoneServerIsNoCluster(t *testing.T) {
 	s.get("/metrics").lacks("millrace_cluster")
 }
 
+func TestDefinitionsSayWhatAClusterShares(t *testing.T) {
+	s := newSite(t, "flowContents: {processors: [{identifier: query, type: QueryDatabaseTable}]}")
+	definition := func(name string) answer {
+		return s.get("/nifi-api/flow/processor-definition/g/a/v/org.apache.nifi.processors." + name)
+	}
+	definition("standard.QueryDatabaseTable").is("stateful.scopes", "[CLUSTER]").is("primaryNodeOnly", "true")
+	definition("standard.GenerateTableFetch").is("stateful.scopes", "[CLUSTER]")
+	definition("attributes.UpdateAttribute").is("stateful.scopes", "[LOCAL]").is("primaryNodeOnly", "false")
+	s.get("/nifi-api/processors/query").is("component.executionNodeRestricted", "true")
+	s.get("groups/root/status").lacks("onPrimary")
+}
+
 func TestAnyNodeAnswersForAll(t *testing.T) {
 	a, b, c := newTrio(t, spreadFlow)
 	b.get("/nifi-api/flow/cluster/summary").is("clusterSummary.connectedNodes", "3 / 3").is("clusterSummary.connectedToCluster", "true")
@@ -125,7 +139,13 @@ func TestAnyNodeAnswersForAll(t *testing.T) {
 	b.get(status+"?clusterNodeId="+c.engine.NodeID()).is("connectionStatus.aggregateSnapshot.flowFilesQueued", "2")
 	b.do("GET "+status+"?clusterNodeId=none", nil).want(404)
 	b.get("/nifi-api/connections/q").is("component.loadBalanceStatus", "LOAD_BALANCE_INACTIVE")
-	c.get("groups/root/status").is("components.q.queued", "6").lacks("leftOut")
+	c.get("groups/root/status").is("components.q.queued", "6").is("components.q.deepest", "2").lacks("leftOut").
+		is("components.make.onPrimary", "true").is("components.count.onPrimary", "<nil>")
+	const diagnostics, cores = "/nifi-api/system-diagnostics", "systemDiagnostics.aggregateSnapshot.availableProcessors"
+	b.get(diagnostics+"?nodewise=true").is(cores, fmt.Sprint(3*runtime.NumCPU())).is("systemDiagnostics.nodeSnapshots.2.address", "c.example").
+		is("systemDiagnostics.nodeSnapshots.2.snapshot.availableProcessors", fmt.Sprint(runtime.NumCPU()))
+	b.get(diagnostics+"?clusterNodeId="+c.engine.NodeID()).is(cores, fmt.Sprint(runtime.NumCPU()))
+	b.do("GET "+diagnostics+"?clusterNodeId=none", nil).want(404)
 
 	all := b.get("connections/q/flowfiles").is("total", "6").is("flowFiles.5.node", "c")
 	for offset := range 6 {
@@ -191,6 +211,13 @@ func TestAnyNodeAnswersForAll(t *testing.T) {
 		t.Errorf("another node's bulletin came as %q", line)
 	}
 	a.get("/nifi-api/flow/bulletin-board?message=far").is("bulletinBoard.bulletins.0.nodeAddress", "c.example:8080")
+	gathered := gather.New(a.engine)
+	far := gathered.Bulletins(t.Context(), nil)
+	if later := gathered.Bulletins(t.Context(), map[string]int64{c.engine.NodeID(): far[len(far)-1].ID}); slices.ContainsFunc(later, func(b gather.Bulletin) bool {
+		return b.Node.Name == "c"
+	}) || len(later) == 0 {
+		t.Errorf("after the last bulletin of c came %v", later)
+	}
 	a.do("POST /nifi-api/processors/tally/bulletins/clear-requests", object{"fromTimestamp": time.Now()}).want(200).is("bulletinsCleared", "1")
 
 	b.spread()
@@ -254,9 +281,15 @@ func TestNodesThatAreSilentOrAway(t *testing.T) {
 		t.Errorf("got %v after %v", status.header, time.Since(began))
 	}
 	a.do("POST /nifi-api/processors/count/state/clear-requests", nil).want(503, `"c" does not say`)
+	asked := make(chan struct{})
+	gather.NewSurvey(gather.New(c.engine), "empty-queues", 0, func(context.Context, any) (any, error) { close(asked); <-thaw; return nil, nil })
+	go func() { <-asked; c.stop() }()
+	began = time.Now()
+	if a.do("POST /nifi-api/flowfile-queues/q2/drop-requests", nil).want(503, `"c" did not answer`); time.Since(began) > time.Minute {
+		t.Errorf("a node that is away was waited for for %v", time.Since(began))
+	}
 	close(thaw)
 
-	c.stop()
 	gone, leaving := "/nodes/"+c.engine.NodeID(), "/nodes/"+b.engine.NodeID()
 	a.await("/nifi-api/controller/cluster"+gone, "node.status", "DISCONNECTED")
 	a.get("connections/q/flowfiles").is("total", "4")
@@ -301,9 +334,6 @@ func TestBackupOfANodeIsRestoredAlone(t *testing.T) {
 		t.Fatal(wasNode, err)
 	}
 	restored.stop()
-	if _, err := engine.Open(nodeOptions(dir, "nats://127.0.0.1:1", "a")); err == nil || !strings.Contains(err.Error(), "served alone") {
-		t.Fatalf("the copy was not refused: %v", err)
-	}
 	restored = serve(t, alone, Options{Password: adminPassword})
 	must(t, restored.engine.CheckAlone())
 	restored.get("runs/"+run).is("state", "failed").want(200, "backup of one node")

@@ -4,16 +4,19 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/millrace/millrace/api/internal/route"
+	"github.com/millrace/millrace/internal/cluster"
 	"github.com/millrace/millrace/internal/engine"
 	"github.com/millrace/millrace/internal/flow"
 	"github.com/millrace/millrace/processors"
@@ -60,11 +63,13 @@ func serve(t testing.TB, core engine.Options, options Options) *site {
 	server, err := New(e, options)
 	must(t, err)
 	listening := httptest.NewServer(server)
-	s := &site{Server: server, t: t, url: listening.URL, dir: core.Repository.Dir, stop: func() {
+	s := &site{Server: server, t: t, url: listening.URL, dir: core.Repository.Dir, stop: sync.OnceFunc(func() {
 		server.Drain()
 		listening.Close()
-		must(t, e.Close(context.Background()))
-	}}
+		if err := e.Close(context.Background()); !errors.As(err, new(cluster.Refusal)) { // a node that is removed says so
+			must(t, err)
+		}
+	})}
 	t.Cleanup(s.stop)
 	if options.Password != "" {
 		s.token = s.logIn("admin", options.Password).want(201).text

@@ -18,6 +18,7 @@ type Component struct {
 	Relationships []Relationship
 	IsService     bool
 	PrimaryOnly   bool
+	ClusterState  bool
 	Input         Input
 	// Extension is set, and nothing else is, in what [Extend] returns.
 	Extension any
@@ -65,7 +66,7 @@ func Define[C any](spec Spec[C]) *Component {
 	component := &Component{
 		Type: spec.Type, Aliases: spec.Aliases, Doc: spec.Doc, Tags: spec.Tags, Differences: spec.Differences,
 		Writes: spec.Writes, Stateful: spec.Stateful, Schedule: spec.Schedule, Relationships: spec.Relationships,
-		Input: InputRequired, PrimaryOnly: spec.PrimaryOnly, migrate: spec.Migrate,
+		Input: InputRequired, PrimaryOnly: spec.PrimaryOnly, ClusterState: spec.ClusterState, migrate: spec.Migrate,
 	}
 	if spec.Each == nil && spec.Batch == nil {
 		component.Input = InputForbidden

@@ -2,6 +2,7 @@ package processors_test
 
 import (
 	"fmt"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
@@ -207,5 +208,33 @@ func TestMonitorActivityAcrossNodes(t *testing.T) {
 			messages, _ = p.settled(len(test.all))
 			p.want(messages, test.all...)
 		})
+	}
+}
+
+func TestANodeWithoutAHandlerAnswersItsPeers(t *testing.T) {
+	p := newPair(t)
+	handler, err := p.nodes[1].Handler(millrace.HandlerOptions{Password: "correct-horse-battery"})
+	p.must(err)
+	var token string
+	call := func(method, path, body string) *httptest.ResponseRecorder {
+		reply, request := httptest.NewRecorder(), httptest.NewRequestWithContext(t.Context(), method, "http://localhost"+path, strings.NewReader(body))
+		if request.Header.Set("Authorization", "Bearer "+token); token == "" {
+			request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+		}
+		handler.ServeHTTP(reply, request)
+		return reply
+	}
+	token = call("POST", "/nifi-api/access/token", "username=admin&password=correct-horse-battery").Body.String()
+	for _, asked := range [][3]string{
+		{"GET", "/api/v1/groups/root/status"}, {"GET", "/api/v1/audit"}, {"POST", "/nifi-api/provenance", `{"provenance": {"request": {}}}`},
+	} {
+		for end := time.Now().Add(10 * time.Second); ; time.Sleep(10 * time.Millisecond) {
+			reply := call(asked[0], asked[1], asked[2])
+			if reply.Code < 300 && reply.Header().Get("Nodes-Left-Out") == "" {
+				break
+			} else if time.Now().After(end) {
+				t.Fatalf("%s: %d %v %s", asked[1], reply.Code, reply.Header(), reply.Body)
+			}
+		}
 	}
 }

@@ -33,7 +33,7 @@ func (s *server) addBulletinRoutes() {
 func (c *call) bulletinsOf(id string) []gather.Bulletin {
 	if c.bulletins == nil {
 		c.bulletins = map[string][]gather.Bulletin{}
-		for _, bulletin := range c.cluster.Bulletins(c.r.Context()) {
+		for _, bulletin := range c.cluster.Bulletins(c.r.Context(), nil) {
 			c.bulletins[bulletin.SourceID] = append(c.bulletins[bulletin.SourceID], bulletin)
 			for group := range c.Index.Ancestry(c.Index.Parent(bulletin.SourceID)) {
 				c.bulletins[group.ID] = append(c.bulletins[group.ID], bulletin)
@@ -65,7 +65,7 @@ func (c *call) bulletinBoard() (object, error) {
 	if err := cmp.Or(afterErr, limitErr); err != nil {
 		return nil, err
 	}
-	bulletins := slices.DeleteFunc(c.cluster.Bulletins(c.r.Context()), func(b gather.Bulletin) bool { return b.ID <= after })
+	bulletins := slices.DeleteFunc(c.cluster.Bulletins(c.r.Context(), nil), func(b gather.Bulletin) bool { return b.ID <= after })
 	for name, field := range map[string]func(gather.Bulletin) string{
 		"sourceName": func(b gather.Bulletin) string { return b.SourceName },
 		"message":    func(b gather.Bulletin) string { return b.Message },

@@ -81,7 +81,7 @@ func (c *call) describeNode(node gather.Node) object {
 	if node.Present {
 		described["heartbeat"] = node.Heard.Format(dateLayout)
 	}
-	if report, answered := c.status().Part(node.ID); answered {
+	if report, answered := c.status().Parts.From(node.ID); answered {
 		queued, tasks := report.Load()
 		described.with(object{
 			"nodeStartTime": report.Started.In(time.Local).Format(dateLayout), "activeThreadCount": tasks,
@@ -132,16 +132,18 @@ func (c *call) setStanding(standing engine.Standing) error {
 	return c.engine.SetStanding(c.r.Context(), node.ID, standing, false)
 }
 
-// byNode answers a call for status. With clusterNodeId it shows that node alone; with nodewise it adds each node's
-// snapshot under a key.
+// byNode answers a call for status.
 func (c *call) byNode(key string, describe func(*call) ordered) (ordered, error) {
+	return sumOrParts(c, key, describe(c), c.status().Parts, func(report gather.Report) ordered {
+		return describe(&call{server: c.server, w: c.w, r: c.r, view: view{Snapshot: c.Snapshot, live: &gather.Status{Status: report.Status}}})
+	})
+}
+
+// sumOrParts shows one node alone for clusterNodeId. For nodewise it adds each node's snapshot to the sum, under a key.
+func sumOrParts[R any](c *call, key string, sum ordered, parts gather.Replies[R], describe func(R) ordered) (ordered, error) {
 	id, nodewise := c.query("clusterNodeId"), c.flag("nodewise", false)
-	on := func(report gather.Report) *call {
-		return &call{server: c.server, w: c.w, r: c.r, view: view{Snapshot: c.Snapshot, live: &gather.Status{Status: report.Status}}}
-	}
 	switch {
 	case !c.engine.Clustered():
-		return describe(c), nil
 	case id != "" && nodewise:
 		return nil, badRequest("give nodewise or clusterNodeId, not both")
 	case id != "":
@@ -149,15 +151,15 @@ func (c *call) byNode(key string, describe func(*call) ordered) (ordered, error)
 		if err != nil {
 			return nil, err
 		}
-		report, answered := c.status().Part(id)
+		result, answered := parts.From(id)
 		if !answered {
 			return nil, fmt.Errorf("%w: the node %q does not answer", engine.ErrUnreachable, node.Name)
 		}
-		return describe(on(report)), nil
+		return describe(result), nil
 	case nodewise:
-		return append(describe(c), member{"nodeSnapshots", each(c.status().Parts, func(part gather.Reply[gather.Report]) object {
-			return nodeIdentity(part.Node).with(object{key: describe(on(part.Result)).get("aggregateSnapshot")})
-		})}), nil
+		sum = append(sum, member{"nodeSnapshots", each(parts, func(part gather.Reply[R]) object {
+			return nodeIdentity(part.Node).with(object{key: describe(part.Result).get("aggregateSnapshot")})
+		})})
 	}
-	return describe(c), nil
+	return sum, nil
 }

@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/millrace/millrace/api/internal/route"
 	"github.com/millrace/millrace/flowfile"
@@ -23,7 +22,7 @@ type server struct {
 	engine   *engine.Engine
 	cluster  *gather.Cluster
 	logs     eventLogs
-	started  time.Time
+	machines gather.Survey[struct{}, machine]
 	routes   []route.Route
 	requests requests
 	types    sync.Map // *flowfile.Component → *declared
@@ -31,11 +30,19 @@ type server struct {
 	apis     map[string]flowfile.Descriptor
 }
 
+func newServer(cluster *gather.Cluster) *server {
+	s := &server{engine: cluster.Engine(), cluster: cluster}
+	s.logs, s.machines = s.openEventLogs(), surveyMachines(cluster)
+	s.requests.everywhere = gather.NewSurvey(cluster, "nifi-request", gather.Search, s.requests.find)
+	return s
+}
+
+// AnswerPeers has a node give its part of the other nodes' replies. Routes does that too.
+func AnswerPeers(cluster *gather.Cluster) { newServer(cluster) }
+
 // Routes returns the API of an engine. The caller logs users in and enforces each route's role.
 func Routes(cluster *gather.Cluster) []route.Route {
-	s := &server{engine: cluster.Engine(), cluster: cluster, started: time.Now()}
-	s.logs = s.openEventLogs()
-	s.requests.everywhere = gather.NewSurvey(cluster, "nifi-request", gather.Search, s.requests.find)
+	s := newServer(cluster)
 	s.addComponentRoutes()
 	s.addRunStatusRoutes()
 	s.addStatusRoutes()

@@ -43,6 +43,7 @@ func describeProcessor(c *call, entry flow.Entry) (component ordered, entity obj
 		{"name", p.Name}, {"type", fullType(declaration, p.Type)}, {"bundle", bundleOf(p.Bundle)}, {"position", position(p.Position)},
 		{"state", stateName(p.State)}, {"style", texts(p.Style)}, {"relationships", relationships}, {"config", config},
 		{"inputRequirement", string(input)}, {"persistsState", stateful}, {"extensionMissing", declaration == nil},
+		{"executionNodeRestricted", declaration != nil && declaration.PrimaryOnly},
 		{"supportsSensitiveDynamicProperties", declaration == nil || c.declared(declaration).dynamic},
 		{"validationStatus", c.validationStatus(p.ID)}, {"validationErrors", c.validationErrors(p.ID)},
 	}

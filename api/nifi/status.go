@@ -141,12 +141,12 @@ func (c *call) snapshotOf(entry flow.Entry) ordered {
 	if connection, ok := entry.Component.(*flow.Connection); ok {
 		queue := c.status().Connections[entry.ID]
 		sizeLimit, _ := units.ParseDataSize(connection.BackPressureSize) // flow.Check has seen it
-		count, bytes := c.deepest(entry.ID)
+		deepest := c.status().Deepest(entry.ID)
 		return traffic(entry.ID, connectionName(connection), queue.Recent, member{"groupId", entry.Parent.ID},
 			member{"sourceId", connection.Source}, member{"sourceName", c.entry(connection.Source).Title()},
 			member{"destinationId", connection.Destination}, member{"destinationName", c.entry(connection.Destination).Title()},
-			member{"percentUseCount", percent(count, connection.BackPressureCount)}, member{"loadBalanceStatus", c.balanceStatus(connection)},
-			member{"percentUseBytes", percent(bytes, sizeLimit)}, member{"predictions", prediction(queue, connection, sizeLimit)},
+			member{"percentUseCount", percent(deepest.Count, connection.BackPressureCount)}, member{"loadBalanceStatus", c.balanceStatus(connection)},
+			member{"percentUseBytes", percent(deepest.Bytes, sizeLimit)}, member{"predictions", prediction(queue, connection, sizeLimit)},
 		).withQueued(int64(queue.Queued), queue.QueuedBytes)
 	}
 	recent := c.status().Nodes[entry.ID].Recent
@@ -158,20 +158,6 @@ func (c *call) snapshotOf(entry flow.Entry) ordered {
 			member{"tasksDurationNanos", int64(recent.Busy)}, member{"tasksDuration", durationText(recent.Busy)})
 	}
 	return snapshot
-}
-
-// deepest is the most that any node has in a queue, since back pressure applies to each by itself.
-func (c *call) deepest(id string) (count, bytes int64) {
-	note := func(queue engine.ConnectionStatus) {
-		count, bytes = max(count, int64(queue.Queued-queue.Held)), max(bytes, queue.QueuedBytes)
-	}
-	if len(c.status().Parts) == 0 {
-		note(c.status().Connections[id])
-	}
-	for _, part := range c.status().Parts {
-		note(part.Result.Connections[id])
-	}
-	return count, bytes
 }
 
 func (c *call) balanceStatus(connection *flow.Connection) any {

@@ -2,7 +2,6 @@ package nifi
 
 import (
 	"maps"
-	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -52,35 +51,6 @@ func (s *server) addSystemRoutes() {
 		return c.listCounters()
 	})
 	s.add(route.Operator, "PUT /counters/{id}", (*call).resetCounter)
-}
-
-func (c *call) diagnostics() (object, error) {
-	var memory runtime.MemStats
-	runtime.ReadMemStats(&memory)
-	used, reserved := int64(memory.HeapAlloc), int64(memory.HeapSys)
-	free, total := c.engine.Repository().DiskSpace()
-	disk := object{"identifier": "default", "utilization": countText(percent(int64(total-free), int64(total))) + ".0%"}
-	snapshot := object{
-		"heapUtilization": countText(percent(used, reserved)) + ".0%", "availableProcessors": runtime.NumCPU(), "totalThreads": runtime.NumGoroutine(),
-		"flowFileRepositoryStorageUsage": disk, "contentRepositoryStorageUsage": []object{disk}, "provenanceRepositoryStorageUsage": []object{disk},
-		"garbageCollection": []object{{
-			"name": "Go", "collectionCount": memory.NumGC, "collectionMillis": time.Duration(memory.PauseTotalNs).Milliseconds(),
-			"collectionTime": durationText(time.Duration(memory.PauseTotalNs)),
-		}},
-		"statsLastRefreshed": time.Now().Format(timeLayout), "uptime": durationText(time.Since(c.started)),
-		"versionInfo": object{"niFiVersion": currentBundle.Version, "osName": runtime.GOOS, "osArchitecture": runtime.GOARCH, "buildTag": "millrace"},
-	}
-	setSizes(disk, map[string]int64{"freeSpace": int64(free), "totalSpace": int64(total), "usedSpace": int64(total - free)})
-	setSizes(snapshot, map[string]int64{
-		"usedHeap": used, "totalHeap": reserved, "maxHeap": reserved, "freeHeap": reserved - used, "usedNonHeap": int64(memory.Sys) - reserved,
-	})
-	return object{"systemDiagnostics": object{"aggregateSnapshot": snapshot}}, nil
-}
-
-func setSizes(in object, sizes map[string]int64) {
-	for name, bytes := range sizes {
-		in[name], in[name+"Bytes"] = sizeText(bytes), bytes
-	}
 }
 
 // search finds components by id, name, type or the properties that a client can see.

@@ -181,12 +181,17 @@ func (c *call) definition(declaration *flowfile.Component) object {
 		"supportsDynamicProperties": len(dynamic) > 0, "supportsSensitiveDynamicProperties": len(dynamic) > 0, "dynamicProperties": dynamic,
 	}
 	if declaration.Stateful != "" {
-		definition["stateful"] = object{"description": declaration.Stateful, "scopes": []string{"LOCAL"}}
+		scope := "LOCAL"
+		if declaration.ClusterState || declaration.PrimaryOnly {
+			scope = "CLUSTER"
+		}
+		definition["stateful"] = object{"description": declaration.Stateful, "scopes": []string{scope}}
 	}
 	if declaration.IsService {
 		return definition
 	}
 	return definition.with(object{
+		"primaryNodeOnly":  declaration.PrimaryOnly,
 		"inputRequirement": string(declaration.Input), "supportedSchedulingStrategies": []string{flow.TimerDriven, flow.CronDriven},
 		"defaultSchedulingStrategy":                   flow.TimerDriven,
 		"defaultSchedulingPeriodBySchedulingStrategy": object{flow.TimerDriven: cmp.Or(declaration.Schedule, "0 sec")},

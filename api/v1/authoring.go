@@ -18,14 +18,13 @@ type declaration struct {
 	flowfile.Description
 	Schedule     string              `json:"schedule,omitempty"`
 	ServiceTypes map[string][]string `json:"serviceTypes,omitempty"`
-	PrimaryOnly  bool                `json:"primaryOnly,omitempty"`
 }
 
 func (s *server) listComponents(w http.ResponseWriter, _ *http.Request) error {
 	all := s.engine.Registry().All()
 	declarations := make([]declaration, len(all))
 	for i, component := range all {
-		d := declaration{component.Describe(), component.Schedule, map[string][]string{}, component.PrimaryOnly}
+		d := declaration{component.Describe(), component.Schedule, map[string][]string{}}
 		for _, property := range d.Properties {
 			for _, service := range all {
 				if property.Kind == flowfile.KindService && service.Satisfies(property) {

@@ -33,7 +33,7 @@ func (s *server) getCluster(w http.ResponseWriter, r *http.Request) error {
 		status := s.cluster.Status(r.Context())
 		for _, n := range s.cluster.Nodes() {
 			shown := node{n.ID, n.Name, n.HostPort(), n.Standing, n.Joined, n.Self, n.Present, n.Primary, nil}
-			if report, answered := status.Part(n.ID); answered {
+			if report, answered := status.Parts.From(n.ID); answered {
 				queued, tasks := report.Load()
 				shown.Load = &nodeLoad{report.Started, queued.Count, queued.Bytes, tasks}
 			}

@@ -116,7 +116,7 @@ func (s *stream) sendNotice(notice engine.Notice) {
 }
 
 func (s *stream) catchUpBulletins() {
-	for _, b := range s.cluster.Bulletins(s.r.Context()) {
+	for _, b := range s.cluster.Bulletins(s.r.Context(), s.lastBulletin) {
 		s.sendBulletin(b)
 		s.lastBulletin[b.Node.ID] = max(s.lastBulletin[b.Node.ID], b.ID)
 	}

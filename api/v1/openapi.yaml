@@ -798,6 +798,7 @@ components:
       properties:
         state: {type: string, enum: [RUNNING, STOPPED, DISABLED, INVALID, ENABLED], description: Of a processor or port; ENABLED is a service's.}
         tasks: {type: integer, description: Transactions under way.}
+        onPrimary: {type: boolean, description: It runs only on the cluster's primary node.}
         streamed: {type: integer, description: Bytes that they have read and written so far.}
         trouble: {type: string, description: Why its last attempt failed.}
         nextFiring: {$ref: "#/components/schemas/Time"}
@@ -807,6 +808,7 @@ components:
         queuedBytes: {type: integer}
         held: {type: integer, description: Of the queued FlowFiles; they wait in a merge or the like.}
         balancing: {type: integer, description: Of the queued FlowFiles; they are on their way to another node.}
+        deepest: {type: integer, description: "In a cluster, the most that wait on one node. Back pressure applies to each node by itself."}
         full: {type: boolean, description: Back pressure applies.}
         fullInSeconds: {type: integer, description: When it will apply if the queue keeps growing as it has.}
         oldest: {$ref: "#/components/schemas/Time"}
@@ -1116,7 +1118,6 @@ components:
         relationships: {type: array, items: {$ref: "#/components/schemas/Relationship"}}
         writes: {$ref: "#/components/schemas/Texts"}
         stateful: {type: string}
-        primaryOnly: {type: boolean, description: "In a cluster, it runs on the primary node only."}
         differences: {$ref: "#/components/schemas/Names"}
         properties: {type: array, items: {$ref: "#/components/schemas/Property"}}
         serviceTypes: {type: object, description: "By property key, the types of the services that can be its value.", additionalProperties: {$ref: "#/components/schemas/Names"}}

@@ -40,6 +40,7 @@ func (t totals) since(earlier totals) totals {
 
 type componentStatus struct {
 	State       string    `json:"state,omitzero"`
+	OnPrimary   bool      `json:"onPrimary,omitzero"`
 	Tasks       int       `json:"tasks,omitzero"`
 	Streamed    int64     `json:"streamed,omitzero"`
 	Trouble     string    `json:"trouble,omitzero"`
@@ -50,6 +51,7 @@ type componentStatus struct {
 	QueuedBytes int64     `json:"queuedBytes,omitzero"`
 	Held        int       `json:"held,omitzero"`
 	Balancing   int       `json:"balancing,omitzero"`
+	Deepest     int64     `json:"deepest,omitzero"`
 	Full        bool      `json:"full,omitzero"`
 	FullIn      int64     `json:"fullInSeconds,omitzero"`
 	Oldest      time.Time `json:"oldest,omitzero"`
@@ -93,11 +95,15 @@ func (s *server) statusOf(ctx context.Context, reference string) (groupStatus, e
 			}
 		case *flow.Connection:
 			c := all.Connections[member.ID]
-			components[member.ID] = componentStatus{
+			queue := componentStatus{
 				Queued: c.Queued, QueuedBytes: c.QueuedBytes, Held: c.Held, Full: c.Full, Oldest: c.Oldest,
 				FullIn: int64(c.FullIn.Seconds()), Balancing: c.Balancing,
 				Recent: totalsOf(c.Recent), total: totalsOf(c.Total),
 			}
+			if s.engine.Clustered() {
+				queue.Deepest = gathered.Deepest(member.ID).Count
+			}
+			components[member.ID] = queue
 		case *flow.Processor, *flow.Port, *flow.Funnel:
 			components[member.ID] = nodeStatus(all, member.ID)
 		}
@@ -145,7 +151,7 @@ func nodeStatus(all engine.Status, id string) componentStatus {
 	n := all.Nodes[id]
 	return componentStatus{
 		State: stateOf(all.Snapshot, id), Tasks: n.Tasks, Streamed: n.Streamed, Trouble: n.Trouble, NextFiring: n.NextFiring.Round(time.Second),
-		Recent: totalsOf(n.Recent), total: totalsOf(n.Total),
+		OnPrimary: all.Snapshot.OnPrimary(id), Recent: totalsOf(n.Recent), total: totalsOf(n.Total),
 	}
 }
 

@@ -31,6 +31,11 @@ func AskBytes(ctx context.Context, e *Engine, node, topic string, request any) (
 	return e.cluster.link.Call(ctx, node, topic, 0, func(w io.Writer) error { return json.NewEncoder(w).Encode(request) })
 }
 
+// AwaitAbsence returns when a node is away, or ctx ends.
+func (e *Engine) AwaitAbsence(ctx context.Context, node string) {
+	_ = e.awaitCluster(ctx, func() bool { return !e.cluster.present(node) }) // either is an end to the wait
+}
+
 // pageLanes lists what waits to go from an edge to other nodes.
 func (g *edge) pageLanes(offset, limit int) (items []*repository.Item, err error) {
 	for _, node := range slices.Sorted(maps.Keys(g.lanes)) {

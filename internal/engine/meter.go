@@ -7,12 +7,12 @@ import (
 
 // Totals counts the work of a processor, or the traffic of a connection.
 type Totals struct {
-	In, BytesIn   int64
-	Out, BytesOut int64
-	Failed        int64
-	Read, Written int64
-	Tasks         int64
-	Busy          time.Duration
+	In, BytesIn   int64         `json:",omitzero"`
+	Out, BytesOut int64         `json:",omitzero"`
+	Failed        int64         `json:",omitzero"`
+	Read, Written int64         `json:",omitzero"`
+	Tasks         int64         `json:",omitzero"`
+	Busy          time.Duration `json:",omitzero"`
 }
 
 // Add adds other to t.

@@ -139,6 +139,9 @@ func (s *Snapshot) Parameters(id string) []string {
 // IsSource reports whether a run fires this processor.
 func (s *Snapshot) IsSource(id string) bool { return s.steps[id] != nil && s.steps[id].isSource }
 
+// OnPrimary reports whether a processor runs only on a cluster's primary node.
+func (s *Snapshot) OnPrimary(id string) bool { return s.steps[id] != nil && s.steps[id].primaryOnly }
+
 // ReachesOutside reports whether running a processor can change, or take from, anything but its own FlowFiles and
 // state, as far as its declaration and services show.
 func (s *Snapshot) ReachesOutside(id string) (reaches bool) {

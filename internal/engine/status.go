@@ -8,7 +8,7 @@ import (
 	"github.com/millrace/millrace/repository"
 )
 
-// Status is the whole flow at one moment, by component id.
+// Status is the whole flow at one moment, by component id. Nodes send it to each other without its zeros.
 type Status struct {
 	Snapshot    *Snapshot
 	Time        time.Time
@@ -20,36 +20,36 @@ type Status struct {
 // NodeStatus is the state of a processor, port or funnel.
 type NodeStatus struct {
 	// Running says that it is valid and follows its schedule.
-	Running bool
+	Running bool `json:",omitzero"`
 	// Tasks counts its transactions, and its start or stop, under way. Owed counts work that it has been asked for
 	// and has not begun, such as a run's firing.
-	Tasks, Owed int
+	Tasks, Owed int `json:",omitzero"`
 	// Changing says that it is being started or stopped.
-	Changing bool
+	Changing bool `json:",omitzero"`
 	// Streamed is the content that those tasks have read and written so far.
-	Streamed int64
+	Streamed int64 `json:",omitzero"`
 	// Trouble is why its last attempt failed.
-	Trouble    string
-	NextFiring time.Time
+	Trouble    string    `json:",omitzero"`
+	NextFiring time.Time `json:",omitzero"`
 	// Total counts since the engine opened, and Recent over StatusSpan.
-	Total, Recent Totals
-	Counters      map[string]int64
+	Total, Recent Totals           `json:",omitzero"`
+	Counters      map[string]int64 `json:",omitzero"`
 }
 
 // ConnectionStatus is the state of a queue. In is what entered it, and Out what left.
 type ConnectionStatus struct {
 	// Queued includes FlowFiles that are being worked on, and the Held ones.
-	Queued, Held int
-	QueuedBytes  int64
+	Queued, Held int   `json:",omitzero"`
+	QueuedBytes  int64 `json:",omitzero"`
 	// Balancing counts those of them that are on their way to other nodes.
-	Balancing      int
-	BalancingBytes int64
-	Full           bool
-	Total, Recent  Totals
+	Balancing      int    `json:",omitzero"`
+	BalancingBytes int64  `json:",omitzero"`
+	Full           bool   `json:",omitzero"`
+	Total, Recent  Totals `json:",omitzero"`
 	// Oldest is when the FlowFile at the front entered; it is zero when that is not known without reading the disk.
-	Oldest time.Time
+	Oldest time.Time `json:",omitzero"`
 	// FullIn is how long it would take to reach back pressure at its recent growth; zero when it is full or not growing.
-	FullIn time.Duration
+	FullIn time.Duration `json:",omitzero"`
 }
 
 // ServiceStatus is the state of a controller service.

@@ -21,7 +21,10 @@ type bulletinFilter struct {
 }
 
 func (c *Cluster) answerBulletins() {
-	c.bulletins = NewSurvey(c, "bulletins", Glance, func(context.Context, none) ([]engine.Bulletin, error) { return c.engine.Bulletins(), nil })
+	c.bulletins = NewSurvey(c, "bulletins", Glance, func(_ context.Context, after map[string]int64) ([]engine.Bulletin, error) {
+		seen := after[c.engine.NodeID()]
+		return slices.DeleteFunc(c.engine.Bulletins(), func(b engine.Bulletin) bool { return b.Time.UnixMicro() <= seen }), nil
+	})
 	c.clearBulletins = NewSurvey(c, "clear-bulletins", Search, func(_ context.Context, filter bulletinFilter) (int, error) {
 		return c.engine.ClearBulletins(func(b engine.Bulletin) bool {
 			return filter.Sources[b.SourceID] && b.Time.UnixMilli() <= filter.Until.UnixMilli()
@@ -43,9 +46,9 @@ func (c *Cluster) Own(bulletin engine.Bulletin) Bulletin {
 	return locate(bulletin, node)
 }
 
-// Bulletins lists those of all nodes, oldest first.
-func (c *Cluster) Bulletins(ctx context.Context) (all []Bulletin) {
-	parts, _ := c.bulletins.All(ctx, none{}).Answered(ctx) // this node's cannot fail
+// Bulletins lists those of all nodes, oldest first. After has, by node id, the last that the caller already has.
+func (c *Cluster) Bulletins(ctx context.Context, after map[string]int64) (all []Bulletin) {
+	parts, _ := c.bulletins.All(ctx, after).Answered(ctx) // this node's cannot fail
 	for _, part := range parts {
 		for _, bulletin := range part.Result {
 			all = append(all, locate(bulletin, part.Node))

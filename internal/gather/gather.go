@@ -19,7 +19,7 @@ type Cluster struct {
 
 	report         Survey[none, Report]
 	history        Survey[[]string, Histories]
-	bulletins      Survey[none, []engine.Bulletin]
+	bulletins      Survey[map[string]int64, []engine.Bulletin]
 	clearBulletins Survey[bulletinFilter, int]
 	list           Survey[pageRequest, page]
 	open           Survey[fileRequest, openFile]

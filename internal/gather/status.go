@@ -34,13 +34,18 @@ type Status struct {
 	Missing []Node
 }
 
-// Part returns the report of a node, if it gave one.
-func (s *Status) Part(nodeID string) (Report, bool) {
-	at := slices.IndexFunc(s.Parts, func(part Reply[Report]) bool { return part.Node.ID == nodeID })
-	if at < 0 {
-		return Report{}, false
+// Deepest is the most that any node has waiting in a queue, since back pressure applies to each by itself.
+func (s *Status) Deepest(id string) (most Amount) {
+	note := func(queue engine.ConnectionStatus) {
+		most = Amount{max(most.Count, int64(queue.Queued-queue.Held)), max(most.Bytes, queue.QueuedBytes)}
 	}
-	return s.Parts[at].Result, true
+	if len(s.Parts) == 0 {
+		note(s.Connections[id])
+	}
+	for _, part := range s.Parts {
+		note(part.Result.Connections[id])
+	}
+	return most
 }
 
 func (c *Cluster) answerStatus(started time.Time) {

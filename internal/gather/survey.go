@@ -97,8 +97,14 @@ func (s Survey[Q, R]) Of(ctx context.Context, node Node, request Q) (result R, e
 	}
 	ctx, cancel := context.WithTimeout(ctx, s.patience)
 	defer cancel()
+	go func() {
+		s.cluster.engine.AwaitAbsence(ctx, node.ID)
+		cancel()
+	}()
 	reply, err := engine.Ask[envelope](ctx, s.cluster.engine, node.ID, s.topic, request)
 	switch {
+	case err != nil && ctx.Err() != nil:
+		return result, fmt.Errorf("%w: the node %q did not answer, and may yet do what was asked", engine.ErrUnreachable, node.Name)
 	case err != nil:
 		return result, fmt.Errorf("the node %q: %w", node.Name, err)
 	case reply.Loan == nil:
@@ -118,6 +124,16 @@ type Reply[R any] struct {
 
 // Replies are in the order of Nodes.
 type Replies[R any] []Reply[R]
+
+// From returns a node's result, if it is among them.
+func (replies Replies[R]) From(nodeID string) (result R, found bool) {
+	for _, r := range replies {
+		if r.Node.ID == nodeID {
+			return r.Result, true
+		}
+	}
+	return result, false
+}
 
 // All asks every node at once. It passes over one that is away and has handed over its FlowFiles.
 func (s Survey[Q, R]) All(ctx context.Context, request Q) Replies[R] {

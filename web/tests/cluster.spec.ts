@@ -23,10 +23,9 @@ const test = alone.extend<{ nodes: [Server, Server, Server] }>({
       new Server(['--cluster', `nats://${address}`, '--node-name', name], { MILLRACE_KEY: 'a key that all nodes share' });
     const nodes: [Server, Server, Server] = [node('north'), node('south'), node('west')];
     try {
-      for (const server of nodes) {
-        await server.start();
-        await expect.poll(async () => (await server.call<ClusterView>('GET', 'cluster')).nodes[0]?.primary).toBe(true);
-      }
+      for (const server of nodes) await server.start();
+      const ready = ({ nodes: all }: ClusterView) => all.filter(({ load }) => load).length === 3 && all.some(({ primary }) => primary);
+      for (const server of nodes) await expect.poll(() => server.call<ClusterView>('GET', 'cluster').then(ready)).toBe(true);
       await use(nodes);
     } finally {
       await Promise.all(nodes.map((server) => server.remove()));
@@ -83,7 +82,6 @@ test('spread a flow over a cluster, and take nodes out', async ({ canvas, page, 
     await canvas.button(action, row(name)).click();
     await canvas.button(action, page.getByRole('dialog')).click();
   };
-  await expect(row('north')).toContainText('Primary');
   await expect(row('south')).toContainText('2 (10 B)');
   await take('Withdraw', 'south');
   await expect(row('south')).toContainText('Withdrawn');
@@ -96,6 +94,7 @@ test('spread a flow over a cluster, and take nodes out', async ({ canvas, page, 
   await take('Offload', 'south');
   await expect(row('south')).toContainText('Offloaded');
   await expect(row('north')).toContainText('4 (20 B)');
+  await expect(row('north')).toContainText('Primary'); // only now is it certain, since a busy machine can cost a lease
   await check(canvas, 'cluster');
   await take('Remove by force', 'west');
   await expect(row('west')).toHaveCount(0);

@@ -168,7 +168,6 @@ export interface Declaration {
   relationships?: Relationship[];
   writes?: Texts;
   stateful?: string;
-  primaryOnly?: boolean;
   differences?: string[];
   properties: Property[];
   serviceTypes?: Record<string, string[]>;
@@ -191,6 +190,8 @@ export interface ComponentStatus {
   queued?: number;
   queuedBytes?: number;
   balancing?: number;
+  deepest?: number;
+  onPrimary?: boolean;
   full?: boolean;
   fullInSeconds?: number;
   oldest?: string;

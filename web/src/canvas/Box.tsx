@@ -1,10 +1,10 @@
 import { IconAlertCircle, IconPencil } from '@tabler/icons-react';
 import { Handle, NodeResizer, Position, type NodeProps } from '@xyflow/react';
 import { memo } from 'react';
-import { useClustered, useMay } from '../api/session';
+import { useMay } from '../api/session';
 import { useDrafts } from '../state/drafts';
 import { faultsOf, titleOf, typeOf, type Entry } from '../state/entries';
-import { linkTo, useDeclaration } from '../state/flow';
+import { linkTo } from '../state/flow';
 import { useLive, useStatus } from '../state/live';
 import { attempt } from '../ui/feedback';
 import { compact } from '../ui/format';
@@ -16,8 +16,7 @@ import { useIsFar } from './view';
 
 export const Box = memo(
   function Box({ data: { entry }, isConnectable }: Pick<NodeProps<BoxNode>, 'data' | 'isConnectable'>) {
-    const far = useIsFar(),
-      clustered = useClustered();
+    const far = useIsFar();
     const { kind } = entry,
       Symbol = iconOf(kind, entry.component.type);
     let body = (
@@ -40,7 +39,7 @@ export const Box = memo(
         ) : (
           <Numbers entry={entry} />
         )}
-        {clustered ? <ClusterFlags entry={entry} /> : <Flags entry={entry} />}
+        <Flags entry={entry} />
       </>
     );
     if (far) body = <div className="box-name">{titleOf(entry)}</div>;
@@ -85,12 +84,8 @@ export function GroupSummary({ id }: { id: string }) {
     .join(' · ');
 }
 
-function ClusterFlags({ entry }: { entry: Entry }) {
-  const primaryOnly = useDeclaration(entry)?.primaryOnly;
-  return <Flags entry={entry} onPrimary={primaryOnly || entry.component.executionNode === 'PRIMARY'} />;
-}
-
-function Flags({ entry, onPrimary }: { entry: Entry; onPrimary?: boolean }) {
+function Flags({ entry }: { entry: Entry }) {
+  const onPrimary = useLive(({ components }) => components[entry.id]?.onPrimary);
   const failed = useLive(({ components }) => components[entry.id]?.recent?.failed);
   const trouble = useLive(({ components }) => components[entry.id]?.trouble);
   const drafted = useDrafts((drafts) => Boolean(drafts[entry.id]?.length));

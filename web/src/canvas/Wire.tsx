@@ -61,10 +61,10 @@ const balanceMarks: Record<string, string> = {
 };
 
 const Traffic = memo(function Traffic({ entry: { id, component } }: { entry: Entry }) {
-  const { queued = 0, balancing, full, oldest, rate, recent } = useStatus(id);
+  const { queued = 0, deepest = queued, balancing, full, oldest, rate, recent } = useStatus(id);
   const balance = useClustered() && balanceMarks[component.loadBalanceStrategy ?? ''];
   const limit = component.backPressureObjectThreshold;
-  const fill = full ? 100 : limit ? Math.max(3, (100 * queued) / limit) : 0;
+  const fill = full ? 100 : limit ? Math.max(3, (100 * deepest) / limit) : 0;
   const name = component.name || component.selectedRelationships?.join(', ');
   return (
     <>

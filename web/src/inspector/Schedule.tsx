@@ -3,7 +3,7 @@ import { post } from '../api/client';
 import { useClustered } from '../api/session';
 import { Settings } from '../forms/Settings';
 import type { Draft } from '../state/drafts';
-import { useDeclaration } from '../state/flow';
+import { useLive } from '../state/live';
 import { Notice } from '../ui/states';
 import { useLoad } from '../ui/useLoad';
 import { comments, cron, executionNode, interval, pace, strategy } from './fields';
@@ -23,8 +23,9 @@ export function Schedule({ draft, refusal }: { draft: Draft; refusal?: string })
   const { schedulingStrategy, schedulingPeriod = '0 sec', schedulingTimeZone } = draft.value;
   const request = { schedulingStrategy, schedulingPeriod, schedulingTimeZone, component: draft.entry.id };
   const { data } = useLoad(JSON.stringify(request), () => post<Described>('schedules/describe', request), { debounce: 150 });
-  const clustered = useClustered(),
-    primaryOnly = useDeclaration(draft.entry)?.primaryOnly;
+  const clustered = useClustered();
+  const { id, component } = draft.entry;
+  const primaryOnly = useLive(({ components }) => components[id]?.onPrimary) && component.executionNode !== 'PRIMARY';
   return (
     <Stack>
       <Settings draft={draft} fields={[strategy, ...(schedulingStrategy === 'CRON_DRIVEN' ? cron : interval)]} />
@@ -41,7 +42,7 @@ export function Schedule({ draft, refusal }: { draft: Draft; refusal?: string })
       )}
       {clustered &&
         (primaryOnly ? (
-          <Notice tone="plain">This type always runs on the primary node only.</Notice>
+          <Notice tone="plain">Its type or its settings keep it to the primary node.</Notice>
         ) : (
           <Settings draft={draft} fields={[executionNode]} refusal={refusal} />
         ))}
