@@ -121,6 +121,11 @@ func (f *Flow) runnable(start bool) *flow.Document {
 	return doc
 }
 
+// Check returns the Faults for which Load would refuse the flow, or nil.
+func (f *Flow) Check(components []*flowfile.Component) error {
+	return f.blockers(engine.NewRegistry(components...))
+}
+
 func (f *Flow) blockers(registry *engine.Registry) error {
 	faults := slices.Concat(f.faults, engine.Validate(registry, f.runnable(false)).Blockers())
 	faults.Sort()

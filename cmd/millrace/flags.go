@@ -89,6 +89,13 @@ func (f *engineFlags) openWith(cmd *cobra.Command, args []string, log *slog.Logg
 	if err != nil {
 		return nil, err
 	}
+	cannotRun := func(faults error) error { return fmt.Errorf("%s cannot run:\n%w", args[0], faults) }
+	// A node that joined and then ended would leave the others waiting for it.
+	if f.cluster != nil {
+		if faults := flow.Check(componentsOf(cmd)); faults != nil {
+			return nil, failure(cannotRun(faults))
+		}
+	}
 	engine, err := f.open(cmd, log)
 	if err != nil {
 		return nil, err
@@ -97,7 +104,7 @@ func (f *engineFlags) openWith(cmd *cobra.Command, args []string, log *slog.Logg
 		return engine, nil
 	}
 	if faults, ok := errors.AsType[millrace.Faults](err); ok {
-		err = fmt.Errorf("%s cannot run:\n%w", args[0], faults)
+		err = cannotRun(faults)
 	} else if _, ok := errors.AsType[millrace.OrphanError](err); ok {
 		err = fmt.Errorf("%s holds another flow, or another version of this one: %w\nGive this flow its own --data, or add --discard", f.dataDir, err)
 	} else if _, ok := errors.AsType[millrace.ParameterError](err); ok {

@@ -113,7 +113,7 @@ func (e *Engine) refound(ctx context.Context, enrolment []byte) error {
 	case err != nil:
 		return err
 	case !bytes.Equal(identity, enrolment):
-		return cluster.Refusal{Reason: "it was restored from a backup, and cannot join a cluster that exists; " +
+		return cluster.Refusal{Reason: "it was restored from a backup or has served alone, and cannot join a cluster that exists; " +
 			"found a new one with another --cluster-name, or join with an empty data directory"}
 	}
 	return e.checkNewcomer(ctx)

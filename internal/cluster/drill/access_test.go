@@ -33,6 +33,13 @@ func TestANodeThatDoesNotFitIsRefused(t *testing.T) {
 	odd.key = "another key of the same kind"
 	odd.wantRefusal("its MILLRACE_KEY is not the cluster's key")
 
+	c.arguments = []string{"testdata/waiting.yaml"}
+	faulty := c.newNode("faulty")
+	if faulty.wantRefusal("waiting.yaml cannot run"); strings.Contains(c.nodes[0].Output(), "faulty") {
+		t.Error("a node joined with a flow that cannot run")
+	}
+	c.arguments = nil
+
 	twin := c.newNode("twin")
 	check(t, os.CopyFS(twin.dir, os.DirFS(c.nodes[0].dir)))
 	twin.wantRefusal("a copy of its data directory")
