@@ -20,7 +20,7 @@ import (
 // membershipPrefix begins every key that says something of the other nodes.
 const membershipPrefix = "engine/cluster/"
 
-// Detach makes a lone server of a node that was restored from a backup. It takes back what was on its way to other
+// Detach makes a lone server of a node that was restored or has left. It takes back what was on its way to other
 // nodes, and fails the unfinished runs. It reports whether there were other nodes. The engine must be idle and alone.
 func (e *Engine) Detach(ctx context.Context) (hadPeers bool, err error) {
 	enrolment, err := e.repo.Enrolment()
@@ -37,7 +37,7 @@ func (e *Engine) Detach(ctx context.Context) (hadPeers bool, err error) {
 		e.recallLanes()
 		for _, r := range e.runs {
 			if e.unsaved[r] = struct{}{}; hadPeers && !r.ended() {
-				r.Reason = "it was restored from a backup of one node, without the FlowFiles of the others"
+				r.Reason = "it was restored from a backup of one node, or served alone, without the FlowFiles of the others"
 				e.end(r, Failed)
 			}
 		}

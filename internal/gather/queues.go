@@ -48,7 +48,7 @@ type dropRequest struct {
 }
 
 func (c *Cluster) answerQueues() {
-	c.list = NewSurvey(c, "list-queue", 2*Glance, func(_ context.Context, r pageRequest) (p page, err error) {
+	c.list = NewSurvey(c, "list-queue", Search, func(_ context.Context, r pageRequest) (p page, err error) {
 		p.Files, p.Total, err = c.engine.ListQueue(r.Queue, r.Offset, r.Limit)
 		return p, err
 	})
