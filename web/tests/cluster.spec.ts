@@ -24,7 +24,8 @@ const test = alone.extend<{ nodes: [Server, Server, Server] }>({
     const nodes: [Server, Server, Server] = [node('north'), node('south'), node('west')];
     try {
       for (const server of nodes) await server.start();
-      const ready = ({ nodes: all }: ClusterView) => all.filter(({ load }) => load).length === 3 && all.some(({ primary }) => primary);
+      const ready = ({ nodes: all }: ClusterView) =>
+        all.filter(({ load }) => load).length === 3 && all.some(({ primary }) => primary);
       for (const server of nodes) await expect.poll(() => server.call<ClusterView>('GET', 'cluster').then(ready)).toBe(true);
       await use(nodes);
     } finally {
