@@ -222,6 +222,9 @@ func (e *Engine) findCluster(ctx context.Context, enrolment []byte) ([]byte, err
 	identity, err := c.link.Identity(ctx)
 	switch {
 	case errors.Is(err, cluster.ErrNoCluster) && enrolment == nil:
+		if err := e.refuseOpenRuns(); err != nil {
+			return nil, err
+		}
 		identity = make([]byte, repository.IdentitySize)
 		rand.Read(identity)
 		return nil, cmp.Or(c.link.Found(ctx, identity, 1, nil), cluster.ErrStale)
@@ -237,8 +240,8 @@ func (e *Engine) findCluster(ctx context.Context, enrolment []byte) ([]byte, err
 
 // checkNewcomer keeps out work that the other nodes could not account for, and state that would be lost or taken for theirs.
 func (e *Engine) checkNewcomer(ctx context.Context) error {
-	if open := e.OpenRuns(); len(open) > 0 {
-		return cluster.Refusal{Reason: fmt.Sprintf("its data directory has the unfinished run %s; finish or cancel that first", open[0].ID)}
+	if err := e.refuseOpenRuns(); err != nil {
+		return err
 	}
 	theirs, err := e.cluster.link.Get(ctx, flowKey)
 	if err != nil || theirs.Seq == 0 {
@@ -256,6 +259,13 @@ func (e *Engine) checkNewcomer(ctx context.Context) error {
 			return cluster.Refusal{Reason: fmt.Sprintf("it would take the cluster's flow, and lose the state of %q; "+
 				"give it an empty data directory, or let it be the first node of a new cluster", e.titleOf(id))}
 		}
+	}
+	return nil
+}
+
+func (e *Engine) refuseOpenRuns() error {
+	if open := e.OpenRuns(); len(open) > 0 {
+		return cluster.Refusal{Reason: fmt.Sprintf("its data directory has the unfinished run %s; serve it alone, and finish or cancel that first", open[0].ID)}
 	}
 	return nil
 }

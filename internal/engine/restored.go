@@ -109,6 +109,9 @@ func (e *Engine) refound(ctx context.Context, enrolment []byte) error {
 	link := e.cluster.link
 	switch identity, err := link.Identity(ctx); {
 	case errors.Is(err, cluster.ErrNoCluster):
+		if err := e.refuseOpenRuns(); err != nil { // before it founds one that the next node would fill with an empty flow
+			return err
+		}
 		return cmp.Or(link.Found(ctx, enrolment, 1, nil), cluster.ErrStale)
 	case err != nil:
 		return err

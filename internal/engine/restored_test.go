@@ -2,12 +2,15 @@ package engine
 
 import (
 	"bytes"
+	"errors"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/millrace/millrace/internal/cluster"
+	"github.com/millrace/millrace/internal/flow"
 	"github.com/millrace/millrace/repository"
 )
 
@@ -94,4 +97,31 @@ func TestARestoredNodeFoundsANewClusterAndCannotJoinTheOld(t *testing.T) {
 	}
 	c.nodes = slices.Concat(c.nodes, old.nodes)
 	c.wantEachOnce(45)
+}
+
+func TestARestoredNodeWithQueuedFlowFilesFoundsNothingUntilTheyAreDone(t *testing.T) {
+	old := newTrio(t, nil, source(6), "sink Sink", "src>sink")
+	old.nodes[0].untilBlocked(old.nodes[0].start(), "stopped")
+	r := old.newNode("restored")
+	joining := r.options.Cluster
+	r.options.Cluster, joining.Name = nil, "second"
+	r.restoreAlone(old.nodes[0].backUp())
+	founding := r.options
+	founding.Cluster = joining
+	if _, err := Open(founding); err == nil || !strings.Contains(err.Error(), "serve it alone") {
+		t.Fatalf("got %v", err)
+	}
+	link, err := cluster.Connect(cluster.Options{URL: joining.URL, Name: joining.Name, Key: clusterKey}, "probe", r.Log())
+	r.must(err)
+	defer link.Close()
+	if _, err := link.Identity(t.Context()); !errors.Is(err, cluster.ErrNoCluster) {
+		t.Errorf("the refused node left a cluster behind: %v", err)
+	}
+	r.resume()
+	r.setState("sink", flow.Running)
+	r.until("its FlowFiles are done", func() bool { return len(r.OpenRuns()) == 0 })
+	r.stop()
+	r.options = founding
+	r.resume()
+	r.wantSeen(numbers(6)...)
 }
