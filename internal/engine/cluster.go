@@ -41,6 +41,7 @@ type membership struct {
 	roster   []Member
 	standing Standing             // this node's
 	heard    map[string]time.Time // the other nodes that are present
+	logged   map[string]bool      // those that the log has as present
 	primacy
 	flowSeq    uint64 // the entry that the running flow came from
 	lanes      map[string]map[string]*lane

@@ -124,6 +124,7 @@ func (e *Engine) adoptRoster(roster []Member) {
 	if c.roster, c.standing = roster, findMember(roster, c.id).Standing; c.joined && c.standing == Removed {
 		e.repo.Halt(errRemoved)
 	}
+	e.logPresence()
 	e.clusterChanged()
 }
 
@@ -184,16 +185,26 @@ func (e *Engine) attend() {
 		if c.heard = heard; maps.EqualFunc(before, heard, func(time.Time, time.Time) bool { return true }) {
 			return
 		}
-		for _, m := range c.roster {
-			if _, was := before[m.ID]; was && !c.present(m.ID) && m.Standing != Removed {
-				e.logs.engine.Warn("a node is away", "node", m.Name)
-			} else if !was && m.ID != c.id && c.present(m.ID) {
-				e.logs.engine.Info("a node is present", "node", m.Name)
-			}
-		}
+		e.logPresence()
 		e.clusterChanged()
 	})
 	if err != nil {
 		e.expel(err)
+	}
+}
+
+// logPresence also follows a change of the roster, since a new node may be heard before it is listed.
+func (e *Engine) logPresence() {
+	c := e.cluster
+	for _, m := range c.roster {
+		switch present := c.present(m.ID); {
+		case m.ID == c.id || m.Standing == Removed || present == c.logged[m.ID]:
+			continue
+		case present:
+			e.logs.engine.Info("a node is present", "node", m.Name)
+		default:
+			e.logs.engine.Warn("a node is away", "node", m.Name)
+		}
+		c.logged = withEntry(c.logged, m.ID, c.present(m.ID))
 	}
 }
