@@ -60,6 +60,12 @@ func newBucket(t testing.TB) testBucket {
 	b := testBucket{t, &store{endpoint: address, own: ownKeys{accessKey: "mill", secretKey: "mill-secret"}, timeout: time.Minute}, fmt.Sprintf("test-%x", rand.Uint64())}
 	b.start()
 	b.call(http.MethodPut, "", nil, "")
+	// SeaweedFS answers 500 until it has made volumes for the bucket.
+	testserver.Eventually(t, func() error {
+		_, err := b.headers(t.Context(), request{method: http.MethodPut, place: b.at("first"), body: httpclient.Bytes([]byte("x"))})
+		return err
+	})
+	b.call(http.MethodDelete, "first", nil, "")
 	t.Cleanup(func() {
 		// SeaweedFS deletes a bucket with all that is in it.
 		_, _ = b.headers(context.Background(), request{method: http.MethodDelete, place: b.at("")})

@@ -23,17 +23,17 @@ INSERT = re.compile(rb"(INSERT INTO [^\n]*) FORMAT (RowBinary\w*)\n")
 
 def run(parameters, body):
     settings = {name: value for name, value in parameters.items() if name not in NOT_SETTINGS}
-    engine.query("USE `%s`" % parameters.get("database", "default"))
+    engine.query(f"USE `{parameters.get('database', 'default')}`")
     try:
         if settings:
-            engine.query("SET " + ", ".join("%s = '%s'" % pair for pair in settings.items()))
+            engine.query("SET " + ", ".join(f"{name} = '{value}'" for name, value in settings.items()))
         insert = INSERT.match(body)
         if not insert:
             return engine.query(body.decode(), parameters.get("default_format", "TabSeparated")).bytes()
         with tempfile.NamedTemporaryFile() as rows:
             rows.write(body[insert.end():])
             rows.flush()
-            engine.query("%s FROM INFILE '%s' FORMAT %s" % (insert[1].decode(), rows.name, insert[2].decode()))
+            engine.query(f"{insert[1].decode()} FROM INFILE '{rows.name}' FORMAT {insert[2].decode()}")
         return b""
     finally:
         if settings:
@@ -51,7 +51,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
             try:
                 with lock:
                     status, answer = 200, run(dict(urllib.parse.parse_qsl(self.path.partition("?")[2])), body)
-            except Exception as refusal:
+            except Exception as refusal:  # noqa: BLE001 (every error is an answer)
                 status, answer = 500, str(refusal).encode()
         self.send_response(status)
         self.send_header("Content-Length", str(len(answer)))
