@@ -56,12 +56,19 @@ func BenchmarkWaiting(b *testing.B) {
 
 // BenchmarkConnection runs one flow with a local connection and with one that sends everything to another node.
 func BenchmarkConnection(b *testing.B) {
-	for _, load := range []struct{ count, size int }{{500_000, 100}, {100_000, 10_000}, {100, 10_000_000}, {1, 1_000_000_000}} {
+	for _, load := range []struct{ count, size int }{{500_000, 100}, {100_000, 10_000}, {1, 1_000_000_000}} {
 		b.Run(fmt.Sprintf("%dx%dB", load.count, load.size), func(b *testing.B) {
 			c := newCluster(b, "")
 			c.direct = true
 			measure := connectionTimer(c, load.count, load.size)
 			local, balanced := measure("DO_NOT_LOAD_BALANCE"), measure("SINGLE_NODE")
+			var natsTime time.Duration
+			for _, s := range c.nats {
+				s.Kill()
+				natsTime += s.ProcessState.UserTime() + s.ProcessState.SystemTime()
+			}
+			const balancedRuns = 4
+			b.ReportMetric(natsTime.Seconds()/balancedRuns, "NATS-cpu-s")
 			b.ReportMetric(local, "local-s")
 			b.ReportMetric(balanced, "balanced-s")
 			b.ReportMetric((balanced-local)/float64(load.count)*1e6, "extra-µs/FlowFile")
