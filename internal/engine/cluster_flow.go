@@ -126,16 +126,7 @@ func (e *Engine) valuesOfShared(before, after *Snapshot, revision Revision, newc
 	if after.Revision != before.Revision {
 		keepRevision(values, revision, values[currentFlowKey])
 	}
-	for id := range before.versions {
-		if _, stays := after.versions[id]; !stays {
-			values[versionPrefix+id] = nil
-		}
-	}
-	for id, version := range after.versions {
-		if version != before.versions[id] {
-			values[versionPrefix+id] = encode(version)
-		}
-	}
+	keepVersions(values, before.versions, after.versions)
 	return values, nil
 }
 

@@ -76,10 +76,16 @@ func (e *Engine) lane(queueID, to string) *lane {
 	return lanes[to]
 }
 
+// laneEnds reads from the name of an outbox or a parcel the node that it goes to and the queue that it serves.
+func laneEnds(q *repository.Queue) (to, queueID string, isLane bool) {
+	kind, name, _ := strings.Cut(q.ID(), "/")
+	to, queueID, _ = strings.Cut(name, "/")
+	return to, queueID, kind+"/" == outboxPrefix || kind+"/" == parcelPrefix
+}
+
 func (e *Engine) restoreLanes() (err error) {
 	for q := range e.repo.Queues() {
-		kind, name, _ := strings.Cut(q.ID(), "/")
-		if to, queueID, _ := strings.Cut(name, "/"); kind+"/" == outboxPrefix || kind+"/" == parcelPrefix {
+		if to, queueID, isLane := laneEnds(q); isLane {
 			l := e.lane(queueID, to)
 			if l.number, err = e.readNumber(l.numberKey()); err != nil {
 				return err

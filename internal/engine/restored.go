@@ -7,7 +7,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"slices"
-	"strings"
 
 	"github.com/millrace/millrace/internal/cluster"
 	"github.com/millrace/millrace/repository"
@@ -69,8 +68,7 @@ func (e *Engine) resolveStatesBy(stored mirror) {
 
 func (e *Engine) recallLanes() {
 	for _, q := range slices.Collect(e.repo.Queues()) {
-		kind, name, _ := strings.Cut(q.ID(), "/")
-		if _, queueID, _ := strings.Cut(name, "/"); kind+"/" == outboxPrefix || kind+"/" == parcelPrefix {
+		if _, queueID, isLane := laneEnds(q); isLane {
 			for _, item := range takeAll(q, nil) {
 				e.arrive(queueID, &repository.Item{Data: item.Data, NotBefore: item.NotBefore})
 				e.unpark(q, item)

@@ -75,9 +75,8 @@ func (e *Engine) revise(before, after *Snapshot, edit Edit) (values map[string][
 	}
 	sealed := e.repo.Seal(after.stored)
 	values = map[string][]byte{currentFlowKey: sealed}
-	if err := advanceVersions(before, after, edit.Client, values); err != nil {
-		return nil, err
-	}
+	after.versions = nextVersions(before, after, edit.Client)
+	keepVersions(values, before.versions, after.versions)
 	if differs, err := differsBeyondState(before.Doc, after.Doc); err != nil || !differs {
 		return values, err
 	}

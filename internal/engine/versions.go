@@ -1,11 +1,6 @@
 package engine
 
-import (
-	"encoding/json"
-	"maps"
-
-	"github.com/millrace/millrace/internal/flow"
-)
+import "github.com/millrace/millrace/internal/flow"
 
 const versionPrefix = "engine/version/"
 
@@ -25,25 +20,30 @@ func (e *Engine) readVersions() (map[string]Version, error) {
 	return versions, err
 }
 
-// advanceVersions gives a new snapshot its versions, and adds those that moved to the values that store it.
-func advanceVersions(before, after *Snapshot, client string, values map[string][]byte) (err error) {
-	after.versions = map[string]Version{}
-	maps.Copy(after.versions, before.versions)
+// nextVersions returns the versions of a new snapshot's components.
+func nextVersions(before, after *Snapshot, client string) map[string]Version {
+	versions := map[string]Version{}
 	for entry := range after.Doc.All() {
-		id := entry.ID
-		if flow.Same(before.Index, after.Index, id) {
-			continue
-		}
-		after.versions[id] = Version{before.versions[id].Number + 1, client}
-		if values[versionPrefix+id], err = json.Marshal(after.versions[id]); err != nil {
-			return err
+		version, known := before.versions[entry.ID]
+		if !flow.Same(before.Index, after.Index, entry.ID) {
+			versions[entry.ID] = Version{version.Number + 1, client}
+		} else if known {
+			versions[entry.ID] = version
 		}
 	}
-	for id := range before.versions {
-		if _, stays := after.Index.Lookup(id); !stays {
-			delete(after.versions, id)
+	return versions
+}
+
+// keepVersions adds the versions that have moved or gone to the values that store a flow.
+func keepVersions(values map[string][]byte, before, after map[string]Version) {
+	for id := range before {
+		if _, stays := after[id]; !stays {
 			values[versionPrefix+id] = nil
 		}
 	}
-	return nil
+	for id, version := range after {
+		if version != before[id] {
+			values[versionPrefix+id] = encode(version)
+		}
+	}
 }
